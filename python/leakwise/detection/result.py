@@ -3,13 +3,12 @@
 import math
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Status = Literal["ok", "too_short", "no_signal", "unsupported", "unreadable"]
-Verdict = Literal["leak", "no_leak", "unsure"]
+from leakwise.verdicts import Status, Verdict
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

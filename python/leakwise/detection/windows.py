@@ -1,0 +1,113 @@
+"""Source samples in, whole windows at the recipe's rate out, however the samples are chunked."""
+
+import math
+from collections.abc import Iterator
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from leakwise.dsp import Resampler, as_samples, inspect_windows
+from leakwise.errors import LeakwiseError
+from leakwise.reading.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
+from leakwise.recipes.base import Floats, Recipe
+
+_DROPOUT_S = 0.025  # A live sensor never holds one value this long.
+_CLIPPED_SHARE = 0.001
+_CLIPPED_MIN_SWING = 0.01  # A faint signal repeats its extremes because it has few steps, not because it clips.
+_LARGEST_SAMPLE = 1e12  # Sums of squares of larger samples overflow float32.
+_BLOCK_WINDOWS = 32
+_BLOCK_SAMPLES = 1 << 20
+
+
+class Windows(NamedTuple):
+    samples: Floats  # (channels, n, window); may be a view of the caller's chunk.
+    valid: NDArray[np.bool_]  # (channels, n): finite, and free of dropouts.
+    clipped: NDArray[np.bool_]
+
+
+def as_channels(samples: ArrayLike) -> NDArray[np.generic]:
+    """View samples as (channels, n), never guessing the layout."""
+    array = np.asarray(samples)
+    if array.ndim == 1:
+        return array[None]
+    if array.ndim != 2 or not 1 <= len(array) <= MAX_CHANNELS:
+        raise LeakwiseError(
+            f"The samples have shape {array.shape}. Expected (n,) or (channels, n) with 1 to {MAX_CHANNELS} channels: "
+            "time is the last axis, so transpose an (n, channels) array."
+        )
+    return array
+
+
+def checked_rate(sample_rate: float | None) -> float:
+    if not isinstance(sample_rate, Real) or not 0 < float(sample_rate) <= MAX_SAMPLE_RATE:
+        raise LeakwiseError(f"sample_rate={sample_rate!r}: give the samples' rate in Hz, up to {MAX_SAMPLE_RATE:,.0f}.")
+    return float(sample_rate)
+
+
+def network_members(valid: NDArray[np.bool_], microphones: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Share the valid windows, counted channel by channel, among rows of the network.
+
+    Channels go in sets of `microphones`; live ones are repeated to fill a set. Returns the windows of each row,
+    (rows, microphones), and the row of each window.
+    """
+    count = np.count_nonzero(valid)
+    if microphones == 1:
+        return np.arange(count)[:, None], np.arange(count)
+    channel, time = np.nonzero(valid)
+    _, row, size = np.unique(channel // microphones * valid.shape[1] + time, return_inverse=True, return_counts=True)
+    by_row = np.argsort(row, kind="stable")
+    first = np.cumsum(size) - size
+    return by_row[first[:, None] + np.arange(microphones) % size[:, None]], row
+
+
+class Windower:
+    """Cuts one unbroken feed into windows, judging dropouts and clipping before it resamples."""
+
+    def __init__(self, recipe: Recipe, sample_rate: float) -> None:
+        self._window = recipe.window
+        self._step = recipe.window * sample_rate / recipe.sample_rate  # Source samples in a window.
+        self._dropout = max(2, round(_DROPOUT_S * sample_rate))
+        same_rate = sample_rate == recipe.sample_rate
+        self._resampler = None if same_rate else Resampler(sample_rate, recipe.sample_rate, recipe.keep_hz)
+        self._margin = self._resampler.margin + 1 if self._resampler else 0
+        self._kept: list[Floats] = []
+        self._first_kept = 0
+        self._windows_done = 0
+        self.samples_seen = 0
+
+    def push(self, chunk: NDArray[np.generic], *, last: bool = False) -> Iterator[Windows]:
+        """Yield the windows that `chunk`, (channels, n), completes. `last` ends the feed."""
+        size = max(1, min(math.ceil(_BLOCK_WINDOWS * self._step), _BLOCK_SAMPLES // len(chunk)))
+        for start in range(0, max(1, chunk.shape[1]), size):
+            block = as_samples(chunk[:, start : start + size])
+            self.samples_seen += block.shape[1]
+            ends_feed = last and start + size >= chunk.shape[1]
+            usable = self.samples_seen - (0 if ends_feed else self._margin)
+            if self._edge(self._windows_done + 1) <= usable:
+                yield self._cut(np.concatenate([*self._kept, block], axis=1) if self._kept else block, usable)
+            elif block.size:
+                self._kept.append(block.copy())
+
+    def _edge(self, window: int) -> int:
+        return int(window * self._step + 0.5)
+
+    def _cut(self, source: Floats, usable: int) -> Windows:
+        first, stop = self._windows_done, int(usable / self._step) + 1
+        while self._edge(stop) > usable:
+            stop -= 1
+        edges = np.array([self._edge(window) - self._first_kept for window in range(first, stop + 1)])
+        broken, flat, low, high, at_extreme = inspect_windows(source, edges, self._dropout).transpose(2, 0, 1)
+        valid = (broken + flat == 0) & (np.maximum(high, -low) < _LARGEST_SAMPLE)
+        clipped = valid & (at_extreme > _CLIPPED_SHARE * self._step) & (high > low + _CLIPPED_MIN_SWING)
+        count = (stop - first) * self._window
+        if self._resampler:
+            samples = self._resampler.resample(source, self._first_kept, first * self._window, count)
+        else:
+            samples = source[:, :count]
+        keep_from = max(0, int(edges[-1]) - self._margin)
+        self._kept = [source[:, keep_from:].copy()] if keep_from < source.shape[1] else []
+        self._first_kept += keep_from
+        self._windows_done = stop
+        return Windows(samples.reshape(len(source), -1, self._window), valid, clipped)

@@ -1,0 +1,1 @@
+"""The model file, its verdict rule and the runtime that scores it."""

@@ -1,0 +1,72 @@
+"""The small rule that turns a segment's evidence into a probability and a verdict."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from leakwise.recipes.base import Evidence, Recipe
+from leakwise.verdicts import Verdict
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Logistic:
+    """Log-odds of a leak, as a weighted sum of cues."""
+
+    weights: dict[str, float] = field(default_factory=dict)
+    bias: float = 0.0
+
+    def __call__(self, evidence: Evidence) -> float:
+        return self.bias + sum(weight * evidence[name] for name, weight in self.weights.items())
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    probability: float
+    sounds_like_leak: bool
+    doubts: list[str]  # Empty unless the verdict is "unsure".
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rule:
+    """Two witnesses must agree: the level, and the character of the sound, which no gain can change.
+
+    So a change of gain can make a verdict `unsure`, but can never turn it round. Probabilities assume that half of
+    all recordings leak.
+    """
+
+    level: Logistic = Logistic()
+    character: Logistic = Logistic()
+    overall: Logistic = Logistic()
+    leak_above: float = 0.6
+    no_leak_below: float = 0.4
+    familiar: dict[str, Range] = field(default_factory=dict)  # Outside these, no verdict is given.
+    usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
+
+    def judge(self, evidence: Evidence, recipe: Recipe) -> Judgement:
+        probability = 0.5 + 0.5 * math.tanh(self.overall(evidence) / 2)
+        loud, sounds_like_leak = self.level(evidence) >= 0, self.character(evidence) >= 0
+        doubts = self._unfamiliar(evidence, recipe)
+        if loud and not sounds_like_leak:
+            doubts.append("It is as loud as a leak but does not sound like one: other noise, or a higher gain.")
+        elif sounds_like_leak and not loud:
+            doubts.append("It sounds like a leak but is too faint for one: the sensor's own hiss, or a lower gain.")
+        elif probability < self.leak_above if loud else probability > self.no_leak_below:
+            doubts.append("The evidence is too weak either way.")
+        if loud and sounds_like_leak:
+            doubts += recipe.objections(evidence)
+        return Judgement("unsure" if doubts else "leak" if loud else "no_leak", probability, sounds_like_leak, doubts)
+
+    def _unfamiliar(self, evidence: Evidence, recipe: Recipe) -> list[str]:
+        return [
+            f"The {cue.label}, {evidence[cue.name]:.1f} {cue.unit}, is outside what this model knows "
+            f"({known[0]:.1f} to {known[1]:.1f})."
+            for cue in recipe.cues
+            if (known := self.familiar.get(cue.name)) and not known[0] <= evidence[cue.name] <= known[1]
+        ]
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Rule":
+        heads = {name: Logistic(**stored[name]) for name in ("level", "character", "overall")}
+        return cls(**stored | heads)
