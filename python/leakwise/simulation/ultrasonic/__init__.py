@@ -1,0 +1,1 @@
+"""Simulated plants, heard by ultrasonic microphones."""
