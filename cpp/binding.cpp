@@ -1,0 +1,216 @@
+// Guards memory, allocates, releases the GIL and calls. Python words the errors that users see.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "dispatch.h"
+
+namespace py = pybind11;
+using namespace leakwise;
+
+namespace {
+
+void require(bool holds, const char* what) {
+  if (!holds) throw py::value_error(what);
+}
+
+/// A float32 array seen as rows along its last axis. Nothing is converted, which keeps small calls cheap.
+struct Rows {
+  explicit Rows(const py::array& source) : array(source) {
+    require(py::isinstance<py::array_t<float, py::array::c_style>>(array) && array.ndim() >= 1,
+            "expected a contiguous float32 array");
+    data = static_cast<const float*>(array.data());
+    n = array.shape(array.ndim() - 1);
+    for (py::ssize_t axis = 0; axis + 1 < array.ndim(); ++axis) count *= array.shape(axis);
+  }
+
+  /// A new array with the same leading axes, and `tail` in place of the last.
+  py::array_t<float> result(std::initializer_list<size_t> tail) const {
+    std::vector<py::ssize_t> shape(array.shape(), array.shape() + array.ndim() - 1);
+    shape.insert(shape.end(), tail.begin(), tail.end());
+    return py::array_t<float>(std::move(shape));
+  }
+
+  std::vector<float> values() const { return {data, data + count * n}; }
+
+  const py::array& array;
+  const float* data;
+  size_t count = 1, n;
+};
+
+template <class Work>
+py::array_t<float> fill(py::array_t<float> result, Work work) {
+  float* out = result.mutable_data();
+  if (result.size() > 0) {
+    py::gil_scoped_release release;
+    work(out);
+  }
+  return result;
+}
+
+float* writable(py::array& array, size_t rows, size_t least_columns, size_t most_columns) {
+  const Rows view(array);
+  require(view.count >= rows && view.n >= least_columns && view.n <= most_columns, "an output has the wrong shape");
+  return static_cast<float*>(array.mutable_data());
+}
+
+const float* bin_weights(const Transform& transform, const py::array& weights) {
+  const Rows view(weights);
+  require(view.count == 1 && view.n == transform.size / 2 + 1, "expected one weight for each bin");
+  return view.data;
+}
+
+void require_bins(Range bins, size_t size) {
+  require(bins.first < bins.second && bins.second <= size / 2 + 1, "bins are out of range");
+}
+
+py::array_t<int32_t> bin_array(const std::vector<int32_t>& bins) {
+  return py::array_t<int32_t>(bins.size(), bins.data());
+}
+
+void bind_plans(py::module_& module) {
+  py::class_<RowPlan, std::shared_ptr<RowPlan>>(module, "RowPlan")
+      .def("run", [](const RowPlan& plan, const py::array& array) {
+        const Rows x(array);
+        require(x.n == plan.inputs, "rows have the wrong length");
+        return fill(x.result({plan.outputs}), [&](float* out) { plan.run(x.data, x.count, out); });
+      });
+
+  py::class_<MagnitudePlan, RowPlan, std::shared_ptr<MagnitudePlan>>(module, "MagnitudePlan")
+      .def("bins", [](const MagnitudePlan& plan) { return bin_array(plan.bins); });
+
+  py::class_<FramePlan, std::shared_ptr<FramePlan>>(module, "FramePlan")
+      .def("run", [](const FramePlan& plan, const py::array& array) {
+        const Rows x(array);
+        return fill(x.result({plan.frames(x.n), plan.outputs}),
+                    [&](float* out) { plan.run(x.data, x.count, x.n, out); });
+      });
+
+  py::class_<WindowPlan, std::shared_ptr<WindowPlan>>(module, "WindowPlan")
+      .def("bins", [](const WindowPlan& plan) { return bin_array(plan.bins); })
+      .def("run", [](const WindowPlan& plan, const py::array& array, py::array unit, std::optional<py::array> level,
+                     py::array magnitudes, py::array pooled) {
+        const Rows x(array);
+        require(x.n == plan.inputs, "rows have the wrong length");
+        const size_t stride = Rows(pooled).n;
+        float* unit_out = writable(unit, x.count, x.n, x.n);
+        float* level_out = level ? writable(*level, x.count, x.n, x.n) : nullptr;
+        float* magnitudes_out = writable(magnitudes, x.count, plan.bins.size(), plan.bins.size());
+        float* pooled_out = writable(pooled, x.count, plan.pooled_values, stride);
+        py::gil_scoped_release release;
+        plan.run(x.data, x.count, unit_out, level_out, magnitudes_out, pooled_out, stride);
+      });
+
+  py::class_<ResamplePlan, std::shared_ptr<ResamplePlan>>(module, "ResamplePlan")
+      .def("run",
+           [](const ResamplePlan& plan, const py::array& array, int64_t start, uint64_t remainder, size_t count) {
+             const Rows x(array);
+             require((x.n > 0 || count == 0) && remainder < plan.denominator, "no samples, or a phase out of range");
+             return fill(x.result({count}), [&](float* out) {
+               for (size_t r = 0; r < x.count; ++r)
+                 plan.run(x.data + r * x.n, x.n, start, remainder, out + r * count, count);
+             });
+           });
+}
+
+void bind_transform(py::module_& module) {
+  py::class_<Transform, std::shared_ptr<Transform>>(module, "Transform")
+      .def("filter",
+           [](const Transform& self, const py::array& weights) { return self.filter(bin_weights(self, weights)); })
+      .def("magnitudes", &Transform::magnitudes)
+      .def("levels",
+           [](const Transform& self, const py::array& weights, size_t blocks, std::vector<Range> bands) {
+             require(blocks >= 1 && blocks <= self.size, "blocks are out of range");
+             for (const Range& band : bands) require_bins(band, self.size);
+             return self.levels(bin_weights(self, weights), blocks, std::move(bands));
+           })
+      .def("windows", [](const Transform& self, Range band, std::shared_ptr<FramePlan> frames, const py::array& array) {
+        const Rows pooling(array);
+        require_bins(band, self.size);
+        require(frames && pooling.n > 0 && pooling.n == frames->frames(self.size), "expected a weight for each frame");
+        return self.windows(band, std::move(frames), pooling.values());
+      });
+
+  py::class_<FrameSettings>(module, "FrameSettings")
+      .def(py::init([](const py::array& array, size_t hop, size_t n_fft, float preemphasis, bool squared, Range bins) {
+        const Rows window(array);
+        require(window.count == 1 && window.n >= 1 && window.n <= n_fft && hop >= 1, "frame or hop is out of range");
+        require_bins(bins, n_fft);
+        return FrameSettings{window.values(), hop, n_fft, preemphasis, squared, bins};
+      }));
+}
+
+void bind_kernels(py::module_& module) {
+  py::class_<Kernels>(module, "Kernels")
+      .def("sliding_rms",
+           [](const Kernels& self, const py::array& array, size_t window, size_t hop) {
+             const Rows x(array);
+             require(window >= 1 && hop >= 1, "window and hop must be positive");
+             return fill(x.result({x.n < window ? 0 : 1 + (x.n - window) / hop}),
+                         [&](float* out) { self.sliding_rms(x.data, x.count, x.n, window, hop, out); });
+           })
+      .def("detrend",
+           [](const Kernels& self, const py::array& array) {
+             const Rows x(array);
+             return fill(x.result({x.n}), [&](float* out) {
+               for (size_t r = 0; r < x.count; ++r) self.detrend(x.data + r * x.n, x.n, out + r * x.n);
+             });
+           })
+      .def("inspect",
+           [](const Kernels& self, const py::array& array, const py::array_t<int64_t, py::array::c_style>& edge_array,
+              size_t flat_run) {
+             const Rows x(array);
+             require(edge_array.size() >= 1 && flat_run >= 1, "expected an edge and a positive flat_run");
+             const std::vector<size_t> edges(edge_array.data(), edge_array.data() + edge_array.size());
+             if (!std::is_sorted(edges.begin(), edges.end()) || edges.back() > x.n) throw py::index_error("bad edges");
+             return fill(x.result({edges.size() - 1, kInspectedValues}), [&](float* out) {
+               for (size_t r = 0; r < x.count; ++r)
+                 for (size_t i = 0; i + 1 < edges.size(); ++i, out += kInspectedValues)
+                   self.inspect(x.data + r * x.n + edges[i], edges[i + 1] - edges[i], flat_run, out);
+             });
+           })
+      .def("transform",
+           [](const Kernels& self, size_t size) {
+             require(size >= 1 && size <= size_t{1} << 29, "size is out of range");
+             py::gil_scoped_release release;
+             return self.transform(size);
+           })
+      .def("spectrogram",
+           [](const Kernels& self, const FrameSettings& settings, const py::array& array) {
+             const Rows scales(array);
+             require(scales.n == settings.bins.second - settings.bins.first && scales.count == 1,
+                     "expected a scale a bin");
+             return self.spectrogram(settings, scales.values());
+           })
+      .def("cepstrum",
+           [](const Kernels& self, const FrameSettings& settings, const py::array& bank_array,
+              const py::array& mixing_array, float floor, float energy_scale) {
+             const Rows bank(bank_array), mixing(mixing_array);
+             require(bank.n == settings.bins.second - settings.bins.first && bank.count >= 1 && mixing.n == bank.count,
+                     "the matrices do not fit");
+             return self.cepstrum(settings, bank.values(), mixing.values(), floor, energy_scale);
+           })
+      .def("resampler", [](const Kernels& self, const py::array& array, uint64_t step, uint64_t denominator) {
+        const Rows table(array);
+        require(table.count >= 2 && table.n >= 1 && step >= 1 && denominator >= 1 && denominator < uint64_t{1} << 52,
+                "the table or the ratio is out of range");
+        return self.resampler(table.data, table.count - 1, table.n, step, denominator);
+      });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "The SIMD kernels. Use them through leakwise.dsp.";
+  bind_plans(module);
+  bind_transform(module);
+  bind_kernels(module);
+  module.def("usable_kernels", [] {
+    py::dict sets;
+    for (const InstructionSet& set : usable_instruction_sets())
+      sets[set.name] = py::cast(set.kernels, py::return_value_policy::reference);
+    return sets;
+  });
+}

@@ -1,0 +1,109 @@
+// What the kernels offer, whatever the instruction set.
+//
+// Arrays are contiguous float32 of any alignment, and outputs never overlap inputs. Plans do not change once built
+// and each call brings its own scratch memory, so any number of threads may share one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace leakwise {
+
+using std::size_t;
+
+/// The indices first <= i < second.
+using Range = std::pair<size_t, size_t>;
+
+/// Turns each row of `inputs` samples into `outputs` values.
+struct RowPlan {
+  virtual ~RowPlan() = default;
+  virtual void run(const float* x, size_t rows, float* out) const = 0;
+  size_t inputs = 0, outputs = 0;
+};
+
+/// How a signal is cut into frames, and what is measured of each frame's DFT.
+struct FrameSettings {
+  std::vector<float> window;  ///< As long as a frame.
+  size_t hop, n_fft;
+  float preemphasis;
+  bool squared;  ///< Power, not magnitude.
+  Range bins;
+};
+
+/// Turns each whole frame of each row into `outputs` values.
+struct FramePlan {
+  virtual ~FramePlan() = default;
+  virtual void run(const float* x, size_t rows, size_t n, float* out) const = 0;
+  size_t frames(size_t n) const { return n < frame ? 0 : 1 + (n - frame) / hop; }
+  size_t frame = 0, hop = 0, outputs = 0;
+};
+
+/// Measures DFT magnitudes. They come in the transform's own order: value i is that of bin bins[i], or 0 where
+/// bins[i] is -1. Each bin asked for appears once.
+struct MagnitudePlan : RowPlan {
+  std::vector<int32_t> bins;
+};
+
+/// Detrends rows, limits them to a band, and measures their spectrum and pooled frame values, all in one visit.
+struct WindowPlan {
+  virtual ~WindowPlan() = default;
+  /// `unit` gets each row at unit RMS. `level` gets it at its own level and is what is measured; where it is null,
+  /// `unit` is measured. Row r's pooled values start at pooled + r * pooled_stride.
+  virtual void run(const float* x, size_t rows, float* unit, float* level, float* magnitudes, float* pooled,
+                   size_t pooled_stride) const = 0;
+  size_t inputs = 0, pooled_values = 0;
+  std::vector<int32_t> bins;  ///< As in MagnitudePlan.
+};
+
+/// The DFT of real signals of one length, and the plans that are built on it.
+struct Transform {
+  virtual ~Transform() = default;
+  /// Multiplies bin k by weights[k], for the size / 2 + 1 bins, and transforms back.
+  virtual std::shared_ptr<RowPlan> filter(const float* weights) const = 0;
+  virtual std::shared_ptr<MagnitudePlan> magnitudes() const = 0;
+  /// Gives the RMS of `blocks` equal blocks, the same after filtering by `weights`, then the unfiltered mean of
+  /// 2 |X| / size over each of `bands`.
+  virtual std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands) const = 0;
+  /// Keeps the bins of `band`. `pooling` has one row of weights over the frames for each pooled copy of a frame's
+  /// values.
+  virtual std::shared_ptr<WindowPlan> windows(Range band, std::shared_ptr<FramePlan> frames,
+                                              std::vector<float> pooling) const = 0;
+  size_t size = 0;
+};
+
+/// A polyphase filter that steps `step / denominator` source samples for each output.
+struct ResamplePlan {
+  virtual ~ResamplePlan() = default;
+  /// The first output's first tap lies on x[start], at phase remainder / denominator. Non-finite samples read as 0,
+  /// and x[0] and x[n - 1] repeat past the ends.
+  virtual void run(const float* x, size_t n, int64_t start, uint64_t remainder, float* out, size_t count) const = 0;
+  uint64_t step = 0, denominator = 0;
+};
+
+constexpr size_t kInspectedValues = 5;
+
+struct Kernels {
+  /// out[i] = sqrt(mean(x[i * hop : i * hop + window]^2)) for each whole window of each row.
+  /// Only adds squares that lie inside the window, so a loud burst leaves no residue.
+  void (*sliding_rms)(const float* x, size_t rows, size_t n, size_t window, size_t hop, float* out);
+  /// Removes the least-squares line. A constant signal becomes exactly 0.
+  void (*detrend)(const float* x, size_t n, float* out);
+  /// Writes: has a non-finite sample, has a flat block, least and greatest finite sample, repeats of those extremes.
+  void (*inspect)(const float* x, size_t n, size_t flat_run, float* out);
+  std::shared_ptr<Transform> (*transform)(size_t size);
+  /// Each of settings.bins, times its entry in `scales`.
+  std::shared_ptr<FramePlan> (*spectrogram)(FrameSettings settings, std::vector<float> scales);
+  /// mixing x log(max(bank x spectrum, floor)), then, unless it is 0, energy_scale times the frame's log energy. `bank`
+  /// has a column for each of settings.bins, and `mixing` one for each row of `bank`.
+  std::shared_ptr<FramePlan> (*cepstrum)(FrameSettings settings, std::vector<float> bank, std::vector<float> mixing,
+                                         float floor, float energy_scale);
+  /// Row p of `table` holds the taps at phase p / phases, for p <= phases. Unless phases == denominator, neighbouring
+  /// rows are interpolated.
+  std::shared_ptr<ResamplePlan> (*resampler)(const float* table, size_t phases, size_t taps, uint64_t step,
+                                             uint64_t denominator);
+};
+
+}  // namespace leakwise

@@ -1,0 +1,18 @@
+// This instruction set's entries of the Kernels table. kernels.h states their contracts.
+#pragma once
+
+#include "simd.h"
+
+namespace leakwise::LEAKWISE_ISA {
+
+void sliding_rms(const float* x, size_t rows, size_t n, size_t window, size_t hop, float* out);
+void detrend(const float* x, size_t n, float* out);
+void inspect(const float* x, size_t n, size_t flat_run, float* out);
+std::shared_ptr<Transform> make_transform(size_t size);
+std::shared_ptr<FramePlan> make_spectrogram(FrameSettings settings, std::vector<float> scales);
+std::shared_ptr<FramePlan> make_cepstrum(FrameSettings settings, std::vector<float> bank, std::vector<float> mixing,
+                                         float floor, float energy_scale);
+std::shared_ptr<ResamplePlan> make_resampler(const float* table, size_t phases, size_t taps, uint64_t step,
+                                             uint64_t denominator);
+
+}  // namespace leakwise::LEAKWISE_ISA

@@ -1,0 +1,217 @@
+// Short-time spectra and cepstra. Each lane holds one frame, from whichever row, so after one transpose the window,
+// DFT, filter bank and DCT take no shuffles, and a frame's result never depends on its neighbours.
+#include "entries.h"
+#include "lane_fft.h"
+
+namespace leakwise::LEAKWISE_ISA {
+namespace {
+
+class Frames : public FramePlan {
+ public:
+  void run(const float* x, size_t rows, size_t n, float* out) const final {
+    const size_t per_row = frames(n), total = rows * per_row;
+    const Scratch<Complex> work(2 * points_ + 1);
+    const Scratch<Vec> measured(bin_count() + spare_ + padded(outputs));
+    Complex *const tapered = work, *const transformed = work + points_;
+    Vec* const values = measured + bin_count() + spare_;
+    // Padding and the imaginary parts of an odd size stay zero throughout.
+    std::fill(tapered + (halved_ ? frame / 2 : 0), tapered + points_, Complex{zero(), zero()});
+    std::fill(values + outputs, values + padded(outputs), zero());
+
+    for (size_t done = 0, t = 0; done < total; done += kLanes) {
+      const size_t used = std::min(kLanes, total - done);
+      const float* starts[kLanes];
+      float before[kLanes] = {};
+      for (size_t lane = 0; lane < used; ++lane) {
+        starts[lane] = x + t * hop;
+        if (t > 0) before[lane] = starts[lane][-1];
+        if (++t == per_row) t = 0, x += n;
+      }
+      std::fill(starts + used, starts + kLanes, starts[0]);
+      Vec* const samples = reinterpret_cast<Vec*>(tapered);
+      const Vec energy = halved_ ? taper<1>(starts, load(before), samples) : taper<2>(starts, load(before), samples);
+      fft_.run(tapered, transformed);
+      measure(transformed, measured);
+      finish(measured, energy, values);
+      write(values, used, total - done, out + done * outputs);
+    }
+  }
+
+ protected:
+  explicit Frames(FrameSettings settings)
+      : settings_(std::move(settings)),
+        halved_(settings_.n_fft % 2 == 0),
+        points_(halved_ ? settings_.n_fft / 2 : settings_.n_fft),
+        fft_(points_) {
+    frame = settings_.window.size();
+    hop = settings_.hop;
+    for (size_t k = settings_.bins.first; k < settings_.bins.second; ++k) {
+      turns_.push_back(static_cast<float>(std::cos(2 * kPi * k / settings_.n_fft)));
+      turns_.push_back(static_cast<float>(-std::sin(2 * kPi * k / settings_.n_fft)));
+    }
+  }
+
+  size_t bin_count() const { return settings_.bins.second - settings_.bins.first; }
+  /// What the measured bins must still be multiplied by. `finish` folds it into its tables.
+  float bin_scale() const { return !halved_ ? 1 : settings_.squared ? 0.25f : 0.5f; }
+  /// Turns the bins into `outputs` values. It may use spare_ vectors after the bins.
+  virtual void finish(Vec* bins, Vec energy, Vec* values) const = 0;
+
+  size_t spare_ = 0;
+
+ private:
+  /// Writes the pre-emphasised, windowed frames to every Step-th vector, and returns their sums of squares.
+  template <size_t Step>
+  Vec taper(const float* const* starts, Vec previous, Vec* out) const {
+    const size_t length = frame;
+    const float* const window = settings_.window.data();
+    const Vec emphasis(settings_.preemphasis);
+    Vec energy[4] = {zero(), zero(), zero(), zero()};
+    // Without pre-emphasis the sample before a frame has no say, even if it is NaN.
+    if (settings_.preemphasis == 0) previous = zero();
+    const auto put = [&](size_t i, size_t chain, Vec sample) LEAKWISE_LAMBDA {
+      const Vec value = fnma(emphasis, previous, sample) * window[i];
+      previous = sample;
+      energy[chain % 4] = fma(value, value, energy[chain % 4]);
+      out[i * Step] = value;
+    };
+    size_t i = 0;
+    for (; i + kLanes <= length; i += kLanes) {
+      transpose([&](size_t lane) LEAKWISE_LAMBDA { return load(starts[lane] + i); },
+                [&](size_t j, Vec sample) LEAKWISE_LAMBDA { put(i + j, j, sample); });
+    }
+    if (i < length) {
+      Vec last[kLanes];
+      for (size_t lane = 0; lane < kLanes; ++lane) last[lane] = load_first(starts[lane] + i, length - i);
+      transpose([&](size_t lane) LEAKWISE_LAMBDA { return last[lane]; },
+                [&](size_t j, Vec sample) LEAKWISE_LAMBDA { last[j] = sample; });
+      for (size_t j = 0; i + j < length; ++j) put(i + j, 0, last[j]);
+    }
+    return (energy[0] + energy[1]) + (energy[2] + energy[3]);
+  }
+
+  /// An even size is transformed as half as many complex points, and only the wanted bins are unpacked.
+  void measure(Complex* z, Vec* out) const {
+    const auto [first, stop] = settings_.bins;
+    const size_t points = points_;
+    const bool halved = halved_, squared = settings_.squared;
+    const float* turn = turns_.data();
+    z[points] = z[0];
+    for (size_t k = first; k < stop; ++k, turn += 2) {
+      Complex bin = z[k];
+      if (halved) {
+        const Complex mirror = z[points - k], odd = {bin.im + mirror.im, mirror.re - bin.re};
+        const Vec cos(turn[0]), sin(turn[1]);
+        bin = {fnma(odd.im, sin, fma(odd.re, cos, bin.re + mirror.re)),
+               fma(odd.re, sin, fma(odd.im, cos, bin.im - mirror.im))};
+      }
+      *out++ = squared ? power(bin) : sqrt(power(bin));
+    }
+  }
+
+  /// Writes `used` frames, of the `left` that `out` still has room for.
+  void write(const Vec* values, size_t used, size_t left, float* out) const {
+    const size_t width = outputs;
+    // Last columns first: a whole vector may then spill into the next frame's place, which is written after it.
+    for (size_t i = padded(width); i > 0;) {
+      i -= kLanes;
+      Vec rows[kLanes];
+      transpose([&](size_t j) LEAKWISE_LAMBDA { return values[i + j]; },
+                [&](size_t lane, Vec row) LEAKWISE_LAMBDA { rows[lane] = row; });
+      for (size_t lane = 0; lane < used; ++lane)
+        store_up_to(out + lane * width + i, rows[lane], (left - lane) * width - i);
+    }
+  }
+
+  FrameSettings settings_;
+  bool halved_;
+  size_t points_;
+  LaneFft fft_;
+  std::vector<float> turns_;
+};
+
+class Spectrogram : public Frames {
+ public:
+  Spectrogram(FrameSettings settings, std::vector<float> scales)
+      : Frames(std::move(settings)), scales_(std::move(scales)) {
+    outputs = bin_count();
+    for (float& scale : scales_) scale *= bin_scale();
+  }
+
+ private:
+  void finish(Vec* bins, Vec, Vec* values) const override {
+    const float* const scales = scales_.data();
+    for (size_t k = 0, count = outputs; k < count; ++k) values[k] = bins[k] * scales[k];
+  }
+
+  std::vector<float> scales_;
+};
+
+class Cepstrum : public Frames {
+ public:
+  Cepstrum(FrameSettings settings, const std::vector<float>& bank, const std::vector<float>& mixing, float floor,
+           float energy_scale)
+      : Frames(std::move(settings)), floor_(floor), energy_scale_(energy_scale) {
+    const size_t bins = bin_count(), filters = bank.size() / bins;
+    for (const float* row = bank.data(); row < bank.data() + bank.size(); row += bins) {
+      Range span = {0, bins};
+      while (span.first < bins && row[span.first] == 0) ++span.first;
+      while (span.second > span.first && row[span.second - 1] == 0) --span.second;
+      spans_.push_back(span);
+      for (size_t k = span.first; k < span.second; ++k) weights_.push_back(row[k] * bin_scale());
+    }
+    terms_ = mixing.size() / filters;
+    for (size_t first = 0; first < terms_; first += kTogether)
+      for (size_t filter = 0; filter < filters; ++filter)
+        for (size_t term = first; term < first + kTogether; ++term)
+          mixing_.push_back(term < terms_ ? mixing[term * filters + filter] : 0);
+    outputs = terms_ + (energy_scale != 0);
+    spare_ = filters;
+  }
+
+ private:
+  static constexpr size_t kTogether = 4;  ///< Terms summed at once. It divides kLanes, so `values` has room.
+
+  /// NaN passes through.
+  Vec floored_log(Vec v) const { return log(select(v < Vec(floor_), Vec(floor_), v)); }
+
+  void finish(Vec* bins, Vec energy, Vec* values) const override {
+    const size_t filters = spans_.size();
+    Vec* const logs = bins + bin_count();
+    const float* weight = weights_.data();
+    for (size_t filter = 0; filter < filters; ++filter) {
+      Vec total = zero();
+      for (size_t k = spans_[filter].first, stop = spans_[filter].second; k < stop; ++k)
+        total = fma(bins[k], Vec(*weight++), total);
+      logs[filter] = total;
+    }
+    for (size_t filter = 0; filter < filters; ++filter) logs[filter] = floored_log(logs[filter]);
+    const float* mixing = mixing_.data();
+    for (size_t first = 0; first < terms_; first += kTogether) {
+      Vec totals[kTogether] = {zero(), zero(), zero(), zero()};
+      for (size_t filter = 0; filter < filters; ++filter, mixing += kTogether)
+        unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { totals[j] = fma(logs[filter], Vec(mixing[j]), totals[j]); });
+      unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { values[first + j] = totals[j]; });
+    }
+    if (energy_scale_ != 0) values[terms_] = floored_log(energy) * energy_scale_;
+  }
+
+  std::vector<Range> spans_;  ///< The bins under each filter.
+  std::vector<float> weights_, mixing_;
+  size_t terms_;
+  float floor_;
+  float energy_scale_;
+};
+
+}  // namespace
+
+std::shared_ptr<FramePlan> make_spectrogram(FrameSettings settings, std::vector<float> scales) {
+  return std::make_shared<Spectrogram>(std::move(settings), std::move(scales));
+}
+
+std::shared_ptr<FramePlan> make_cepstrum(FrameSettings settings, std::vector<float> bank, std::vector<float> mixing,
+                                         float floor, float energy_scale) {
+  return std::make_shared<Cepstrum>(std::move(settings), bank, mixing, floor, energy_scale);
+}
+
+}  // namespace leakwise::LEAKWISE_ISA

@@ -1,0 +1,9 @@
+#include "entries.h"
+
+namespace leakwise::LEAKWISE_ISA {
+
+// Constant-initialised: no code of this instruction set runs before the CPU is known.
+extern constexpr Kernels kKernels = {sliding_rms,      detrend,       inspect,       make_transform,
+                                     make_spectrogram, make_cepstrum, make_resampler};
+
+}  // namespace leakwise::LEAKWISE_ISA

@@ -1,0 +1,137 @@
+"""Kernels that take one DFT of each whole row."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leakwise import _core
+from leakwise.dsp.arguments import (
+    Band,
+    Floats,
+    as_samples,
+    as_written,
+    band_bins,
+    band_edges,
+    finite_number,
+    first_bin,
+    rate_hz,
+)
+from leakwise.dsp.core import plan, transform
+from leakwise.errors import LeakwiseError
+
+_ULTRASONIC_BAND = (20e3, 40e3)
+_BLOCKS = 20
+_BANDS = 40
+
+
+def _band_weights(size: int, rate: float, band: Any, gain: Any) -> Floats:
+    weights = np.zeros(size // 2 + 1, dtype=np.float32)
+    weights[slice(*band_bins("band", band, size, rate))] = finite_number("gain", gain)
+    return weights
+
+
+def _band_filter(size: int, sample_rate: Any, band: Any, gain: Any) -> _core.RowPlan:
+    return transform(size).filter(_band_weights(size, rate_hz("sample_rate", sample_rate), band, gain))
+
+
+def _weight_filter(size: int, weights: ArrayLike, gain: Any) -> _core.RowPlan:
+    values = np.asarray(weights)
+    if values.shape != (size // 2 + 1,) or values.dtype.kind not in "fiub":
+        raise LeakwiseError(
+            f"weights has shape {values.shape} and type {values.dtype}, but {size} samples have {size // 2 + 1} bins. "
+            "Give one real weight for each, as numpy.fft.rfftfreq lists them."
+        )
+    scaled = np.multiply(values, finite_number("gain", gain), dtype=np.float32)
+    if not np.isfinite(scaled).all():
+        raise LeakwiseError(f"weights[{np.argmin(np.isfinite(scaled))}] is not finite. Give finite weights.")
+    return transform(size).filter(scaled)
+
+
+def fft_weight(
+    x: ArrayLike,
+    sample_rate: float,
+    band: Band = _ULTRASONIC_BAND,
+    gain: float = 1.0,
+    *,
+    weights: ArrayLike | None = None,
+) -> Floats:
+    """Weight each row's spectrum and transform it back: (..., n) -> (..., n).
+
+    Bins with `band[0] <= f < band[1]` Hz are multiplied by `gain`, and the rest by 0. In place of the band, `weights`
+    gives a real factor for each of the `n // 2 + 1` bins, which `gain` also multiplies.
+
+    >>> fft_weight([3.0, 1.0, 3.0, 1.0], 4, band=(0, 1)).round(3)
+    array([2., 2., 2., 2.], dtype=float32)
+    """
+    samples = as_samples(x)
+    size = samples.shape[-1]
+    if weights is not None and band is not _ULTRASONIC_BAND:
+        raise LeakwiseError(f"Both band={band!r} and weights were given. Give one, with zeros for unwanted bins.")
+    if size == 0:
+        return samples.copy()
+    if weights is not None:
+        return _weight_filter(size, weights, gain).run(samples)
+    return plan(_band_filter, size, sample_rate, band, gain).run(samples)
+
+
+def _patterns_plan(size: int, sample_rate: Any, band: Any, gain: Any, reference_bands: Any) -> _core.RowPlan:
+    rate = rate_hz("sample_rate", sample_rate)
+    low, high = band_edges("band", band)
+    if high > rate / 2:
+        raise LeakwiseError(
+            f"band={band!r} reaches past {rate / 2:g} Hz, the most that sample_rate={rate:g} holds. "
+            f"Record at {2 * high:g} Hz or more, or lower the band."
+        )
+    least = int(np.ceil(_BANDS * rate / (high - low)))
+    if size < least:
+        raise LeakwiseError(
+            f"Frames of {size} samples are too short to split band={band!r} into {_BANDS} parts at {rate:g} Hz. "
+            f"Pass (..., microphones, samples) with at least {least} samples."
+        )
+    width = (as_written(high) - as_written(low)) / _BANDS
+    bands = list(pairwise(first_bin(as_written(low) + i * width, size, rate) for i in range(_BANDS + 1)))
+    if not isinstance(reference_bands, tuple | None):
+        raise LeakwiseError(f"reference_bands={reference_bands!r} is not a list. Give ((low, high), ...) in Hz.")
+    bands += [band_bins("reference_bands", reference, size, rate) for reference in reference_bands or ()]
+    return transform(size).levels(_band_weights(size, rate, band, gain), _BLOCKS, bands)
+
+
+@overload
+def ultrasonic_patterns(
+    frames: ArrayLike, *, sample_rate: float = ..., band: Band = ..., gain: float = ..., reference_bands: None = None
+) -> tuple[Floats, Floats]: ...
+@overload
+def ultrasonic_patterns(
+    frames: ArrayLike, *, sample_rate: float = ..., band: Band = ..., gain: float = ..., reference_bands: Sequence[Band]
+) -> tuple[Floats, Floats, Floats]: ...
+def ultrasonic_patterns(
+    frames: ArrayLike,
+    *,
+    sample_rate: float = 100_000,
+    band: Band = _ULTRASONIC_BAND,
+    gain: float = 1.0,
+    reference_bands: Sequence[Band] | None = None,
+) -> tuple[Floats, ...]:
+    """Compute the ultrasonic method's patterns: (..., mics, n) -> (rms, spectrum), each (..., 40, mics) and linear.
+
+    Rows 0-19 of `rms` are the RMS of the frame's 20 equal blocks, and rows 20-39 the same after
+    `fft_weight(frame, sample_rate, band, gain)`. `spectrum` is the mean of 2 |X| / n over each of 40 equal parts of the
+    band, without the gain. With `reference_bands`, a third array (..., len(reference_bands), mics) holds the same
+    mean over each of those.
+
+    >>> [pattern.shape for pattern in ultrasonic_patterns(np.zeros((4, 10_000)))]
+    [(40, 4), (40, 4)]
+    """
+    samples = as_samples(frames)
+    if samples.ndim < 2:
+        raise LeakwiseError(
+            f"frames has shape {samples.shape}, with no axis for microphones. Pass (..., microphones, samples)."
+        )
+    levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, reference_bands)
+    values = levels.run(samples).swapaxes(-1, -2)
+    end = 2 * _BLOCKS + _BANDS
+    patterns = values[..., : 2 * _BLOCKS, :].copy(), values[..., 2 * _BLOCKS : end, :].copy()
+    return patterns if reference_bands is None else (*patterns, values[..., end:, :].copy())
