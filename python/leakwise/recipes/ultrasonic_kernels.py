@@ -1,0 +1,154 @@
+"""The ultrasonic recipe's inner loops. Importing this loads Numba, so it is imported late."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leakwise.dsp.statistics import _kernel as kernel
+from leakwise.recipes.base import Floats
+
+BLOCKS = 20
+GROUP = 5  # Bins of the tapered spectrum that are averaged.
+# Columns of a frame's measures. All but PEAKINESS are powers, as if spread over the whole band.
+TOTAL, BAND, UPPER, STEADY, PEAKINESS, SPECTRUM = range(6)
+MOST_RISE_DB = 20.0  # A band that stands out further is no surer a leak.
+_TINY = np.float32(1e-30)
+_RANGE = np.float32(10 ** (-40 / 20)), np.float32(10 ** (70 / 20))
+_TONE_GROUPS = 3  # A peak that falls away within this many groups on either side is a tone.
+_BROAD = 0.6  # Broadband sound is the level that 40% of the band reaches.
+# What these measures read on a second of white noise, against its true level in the band.
+_FLOOR_BIAS_DB, _VALLEY_BIAS_DB, _NOISE_PEAKINESS_DB = -1.3, -2.2, 5.2
+_SPILL_DB = 32.0  # Untapered, the whole sound spills into the band at least this far down.
+_IMAGES_DB = 15.0  # A cheap upsampler's images can stand this far above the foot of its filter.
+
+
+@kernel
+def arrange(rms: Floats, spectrum: Floats, members: NDArray[np.intp], band_scale: float, flat_scale: float) -> Floats:
+    """Both patterns for each row of `members`, (2, rows, 40, microphones), from single microphones' (m, 40) patterns.
+
+    Microphones go loudest first, and levels are relative to the loudest one's floor. So neither their order nor the
+    gain leaves a trace. `band_scale` undoes the weighting, and `flat_scale` makes flat noise read alike in both.
+    """
+    floors = np.empty(len(rms), np.float32)
+    for window in range(len(rms)):
+        inverse = np.float32(0)
+        for level in spectrum[window]:
+            inverse += np.float32(1) / (level + _TINY)
+        # Tones hardly lift the harmonic mean of the bands, and knocks hardly lift the quietest block.
+        floors[window] = min(flat_scale * spectrum.shape[1] / inverse, band_scale * rms[window, BLOCKS:].min())
+    rows, width = members.shape
+    patterns = np.empty((2, rows, rms.shape[1], width), np.float32)
+    order = np.empty(width, np.intp)
+    for row in range(rows):
+        count = 0
+        for window in members[row]:
+            if count and window == members[row, 0]:
+                break  # The rest are repeats that fill the set.
+            place = count
+            while place and floors[order[place - 1]] < floors[window]:
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = window
+            count += 1
+        scale = np.float32(1) / (floors[order[0]] + _TINY)
+        for column in range(width):
+            window = order[column * count // width]
+            for i in range(rms.shape[1]):
+                patterns[0, row, i, column] = min(max(rms[window, i] * scale, _RANGE[0]), _RANGE[1])
+                patterns[1, row, i, column] = min(max(spectrum[window, i] * scale * flat_scale, _RANGE[0]), _RANGE[1])
+    return patterns
+
+
+@kernel
+def measure(
+    rms: Floats,
+    spectrum: Floats,
+    tapered: NDArray[np.complex64],
+    low: int,
+    high: int,
+    band_scale: float,
+    flat_scale: float,
+) -> tuple[Floats, NDArray[np.complex64]]:
+    """Each frame's measures but PEAKINESS, and bins `low` to `high` of its tapered spectrum with the tones levelled."""
+    groups = tapered.shape[1] // GROUP
+    measures = np.empty((len(rms), SPECTRUM + groups), np.float32)
+    whitened = np.empty((len(rms), high - low), np.complex64)
+    for frame in range(len(rms)):
+        power = tapered[frame].real ** 2 + tapered[frame].imag ** 2
+        for group in range(groups):
+            measures[frame, SPECTRUM + group] = power[group * GROUP : (group + 1) * GROUP].sum() / GROUP
+        least = power[low:high].mean() * np.float32(1e-4) + _TINY  # Bins that hold nothing stay empty.
+        for i in range(low, high):
+            whitened[frame, i - low] = tapered[frame, i] * (np.float32(1) / np.sqrt(power[i] + least))
+        broad = flat_scale * np.sort(spectrum[frame])[int(_BROAD * spectrum.shape[1])]
+        measures[frame, TOTAL] = (rms[frame, :BLOCKS] ** 2).mean()
+        measures[frame, BAND] = (rms[frame, BLOCKS + 1 : -1] ** 2).mean() * band_scale**2  # Spill lands at the ends.
+        measures[frame, UPPER] = (spectrum[frame, 16:32] ** 2).mean() * flat_scale**2
+        measures[frame, STEADY] = min(broad, band_scale * rms[frame, BLOCKS:].min()) ** 2
+    return measures, whitened
+
+
+@kernel
+def set_peakiness(measures: Floats, envelopes: NDArray[np.complex64]) -> None:
+    """The fourth moment of each envelope over its second squared: least for a sweep, most for a click."""
+    for frame in range(len(measures)):
+        power = envelopes[frame].real ** 2 + envelopes[frame].imag ** 2
+        measures[frame, PEAKINESS] = (power**2).mean() / (power.mean() ** 2 + _TINY)
+
+
+@kernel
+def _without_tones(levels: Floats) -> Floats:
+    """A morphological opening: the least nearby, then the greatest nearby."""
+    least, opened = np.empty_like(levels), np.empty_like(levels)
+    for i in range(len(levels)):
+        least[i] = levels[max(0, i - _TONE_GROUPS) : i + _TONE_GROUPS + 1].min()
+    for i in range(len(levels)):
+        opened[i] = least[max(0, i - _TONE_GROUPS) : i + _TONE_GROUPS + 1].max()
+    return opened
+
+
+@kernel
+def _cliffs(smooth: Floats, low: int, step: int, lowest_foot: float) -> tuple[float, float]:
+    """The steepest drop over `step` groups that starts just inside the band, and the same from a level shelf.
+
+    A slope that was already falling does not count: that is the skirt of audible sound.
+    """
+    cliff = shelf = 0.0
+    for i in range(low + step // 8, low + step):
+        drop = smooth[i] - max(smooth[i + step : i + step + step // 4].max(), lowest_foot)
+        fall_before = smooth[i - step] - smooth[i]
+        cliff = max(cliff, drop - max(0.0, fall_before))
+        shelf = max(shelf, drop - abs(fall_before))
+    return cliff, shelf
+
+
+@kernel
+def summarise(ranked: Floats, low: int, high: int) -> tuple[float, ...]:
+    """A segment's cues in the recipe's order, from its measures in decibels with each column sorted.
+
+    The band is groups `low` to `high` of the tapered spectrum.
+    """
+    quiet, frames, step = int(0.15 * len(ranked)), len(ranked), (high - low) // 5
+    typical = (ranked[(frames - 1) // 2] + ranked[frames // 2]) / np.float32(2)
+    levels = typical[SPECTRUM:]
+    smooth = _without_tones(levels)
+    tones = levels[low:high] - smooth[low:high]
+    floor = min(ranked[quiet, STEADY], np.sort(smooth[low:high])[int(_BROAD * (high - low))]) - _FLOOR_BIAS_DB
+    valley = np.inf
+    for i in range(low // 10, low - step // 2 - 1):
+        valley = min(valley, smooth[i : i + step // 2].mean() - _VALLEY_BIAS_DB)
+    upper = 10 * np.log10((10 ** (levels[low + 2 * step : high - step] / 10)).mean())
+    if typical[UPPER] > typical[TOTAL] - _SPILL_DB:  # A sweep can be there whenever the tapered piece is not.
+        upper = max(upper, typical[UPPER])
+    cliff, shelf = _cliffs(smooth, low, step, upper - _IMAGES_DB)
+    return (
+        float(floor),
+        float(min(max(floor - valley, 0), MOST_RISE_DB)),
+        float(ranked[frames - 1 - quiet, BAND] - ranked[quiet, BAND]),
+        float(tones.max()),
+        float(tones.mean()),
+        float(typical[PEAKINESS] - _NOISE_PEAKINESS_DB),
+        float(cliff),
+        float(shelf),
+        float(upper),
+        float(typical[TOTAL]),
+    )
