@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from leakwise.errors import LeakwiseError
 
-_STAMP = re.compile(
+STAMP = re.compile(
     r"""(?<!\d)(?P<year>199\d|20\d\d)(?P<sep>[-_./]?)(?P<month>0[1-9]|1[0-2])(?P=sep)(?P<day>[0-3]\d)
     (?:(?:[-_T\ $]{0,3}|\ at\ )(?P<hour>[01]\d|2[0-3])(?P<tick>[-_.:h]?)(?P<minute>[0-5]\d)
        (?:(?:(?P=tick)|m)(?P<second>[0-5]\d)(?P<fraction>\.\d{1,9})?)?
@@ -36,7 +36,7 @@ def find_stamp(text: str) -> datetime | None:
     >>> find_stamp("03-04-2024") is None
     True
     """
-    for match in sorted(_STAMP.finditer(text), key=lambda match: match["hour"] is None):
+    for match in sorted(STAMP.finditer(text), key=lambda match: match["hour"] is None):
         part = match.groupdict("")
         hour = int(part["hour"] or 0)
         if part["half"]:

@@ -21,7 +21,9 @@ OnSkip = Callable[[str], None]
 
 _SYSTEM_FOLDERS = {"__MACOSX", ".git", ".Trashes", ".Spotlight-V100", "$RECYCLE.BIN", "System Volume Information"}
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
-_LISTING_HEADINGS = {"path", "file", "filename", "filepath", "label", "site", "siteid", "verdict", "latitude", "lat"}
+_PATH_HEADINGS = {"path", "file", "filename", "filepath"}
+_LISTING_HEADINGS = _PATH_HEADINGS | {"label", "site", "siteid", "verdict", "latitude", "lat"}
+_SIGNAL_HEADING = re.compile(r"time(s|ms|us|sec|seconds)?|(amplitude|signal|value|pressure|accel|voltage).*|samples?")
 _NAMES_A_RECORDING = re.compile(rf"\w({'|'.join(map(re.escape, formats.SOUND_SUFFIXES))})\b", re.IGNORECASE)
 _HEAD_BYTES = 1 << 15
 
@@ -165,10 +167,12 @@ def _may_be_samples(lines: list[str]) -> bool:
     body = lines[len(lines) // 2 :]
     if sum(bool(_NAMES_A_RECORDING.search(line)) for line in body) > len(body) / 2:
         return False
-    wordy = [line for line in lines if not re.search(r"\d", line)]
-    if wordy and _LISTING_HEADINGS & {plain(cell) for cell in re.split("[,;\t|]", wordy[-1])}:
-        # Under a title such as "Site: Mill Lane" come many rows of nothing but numbers; under a header, names.
-        is_title = len(body) > HEAD_ROWS / 3 and not re.search("[a-df-zA-DF-SU-Y]", "".join(body))
-        return is_title and len(re.split("[,;\t|]", wordy[-1])) <= 2
+    header = next((line for line in reversed(lines) if not re.search(r"\d", line)), lines[0])
+    headings = {plain(cell) for cell in re.split("[,;\t|]", header)}
+    if headings & _LISTING_HEADINGS:
+        names_a_signal = not headings & _PATH_HEADINGS and any(map(_SIGNAL_HEADING.fullmatch, headings))
+        # Under a title such as "Site,Mill Lane" come many rows of nothing but numbers.
+        is_title = len(headings) <= 2 and len(body) > HEAD_ROWS / 3 and not re.search("[a-df-zA-DF-Z]", "".join(body))
+        return names_a_signal or is_title
     text = "".join(body)
     return len(re.findall(r"\d", text)) * 2 > len(re.findall("[A-Za-z]", text))

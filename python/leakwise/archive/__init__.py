@@ -1,0 +1,15 @@
+"""Scoring many recordings: in parallel, resumably, into tables."""
+
+from leakwise.archive.cpus import allowed_cpus
+from leakwise.archive.run import Summary, score_archive, score_to_table
+from leakwise.archive.tables import guard_cell, is_results_table, read_results
+
+__all__ = [
+    "Summary",
+    "allowed_cpus",
+    "guard_cell",
+    "is_results_table",
+    "read_results",
+    "score_archive",
+    "score_to_table",
+]

@@ -1,0 +1,117 @@
+"""From a result to the rows of a table."""
+
+import math
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, Literal
+
+from leakwise.detection.result import Result
+from leakwise.errors import LeakwiseError
+
+Per = Literal["recording", "channel", "event", "window"]
+Row = dict[str, Any]
+# A recording's values in column order, and for each of its finer rows the values named in _DETAILS.
+Record = tuple[list[Any], list[list[Any]]]
+
+RECORDING_COLUMNS: dict[str, type] = {
+    "path": str,
+    "status": str,
+    "verdict": str,
+    "probability": float,
+    "start_time": str,
+    "duration_s": float,
+    "sample_rate": float,
+    "floor_db": float,
+    "spread_db": float,
+    "model": str,
+    "message": str,
+    "reasons": str,
+    "device": str,
+    "clipped": bool,
+    "missing": bool,
+}
+_ADDED_COLUMNS: dict[str, dict[str, type]] = {
+    "recording": {},
+    "channel": {"channel": int},
+    "event": {"channel": int, "start_s": float, "end_s": float, "event_time": str},
+    "window": {"channel": int, "start_s": float, "score": float},
+}
+_DETAILS = {
+    "recording": (),
+    "channel": ("channel", "status", "verdict", "probability", "floor_db", "spread_db", "message", "clipped"),
+    "event": ("channel", "start_s", "end_s", "event_time", "probability"),
+    "window": ("channel", "start_s", "score"),
+}
+PERS = tuple(_DETAILS)
+
+
+def columns(per: str) -> dict[str, type]:
+    if per not in PERS:
+        raise LeakwiseError(f"per={per!r} is not a kind of row. Give {', '.join(PERS)}.")
+    return RECORDING_COLUMNS | _ADDED_COLUMNS[per]
+
+
+def as_text(name: str) -> str:
+    """`name` as valid Unicode: bytes that are not UTF-8 are written as \\xff."""
+    return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def to_record(result: Result, per: str) -> Record:
+    values = [
+        as_text(result.path or ""),
+        result.status,
+        result.verdict,
+        _rounded(result.probability, 4),
+        result.start_time.isoformat() if result.start_time else None,
+        _rounded(result.duration_s, 6),
+        _rate(result.sample_rate),
+        _rounded(result.floor_db, 2),
+        _rounded(result.spread_db, 2),
+        as_text(result.model),
+        as_text(result.message) or None,
+        "; ".join(reason.rstrip(".") for reason in result.reasons) or None,
+        result.device,
+        bool(result.clipped),
+        False,
+    ]
+    return values, [] if per == "recording" else list(_details(result, per))
+
+
+def _details(result: Result, per: str) -> Iterator[list[Any]]:
+    if per == "event":
+        for event in sorted(result.events, key=lambda event: (event.channel, event.start)):
+            clock = (result.start_time + timedelta(seconds=event.start)).isoformat() if result.start_time else None
+            times = _rounded(event.start, 6), _rounded(event.end, 6)
+            yield [event.channel, *times, clock, _rounded(event.probability, 4)]
+        return
+    for channel in result.channels:
+        if per == "channel":
+            levels = (_rounded(channel.evidence.get(name), 2) for name in ("floor_db", "spread_db"))
+            message = as_text(channel.message if channel.status != "ok" and channel.message else result.message) or None
+            judgement = channel.status, channel.verdict, _rounded(channel.probability, 4)
+            yield [channel.channel, *judgement, *levels, message, bool(channel.clipped)]
+        else:
+            for time, score in zip(channel.window_times.tolist(), channel.window_scores.tolist(), strict=True):
+                yield [channel.channel, round(time, 6), _rounded(score, 6)]
+
+
+def to_rows(record: Record, per: str) -> Iterator[Row]:
+    """Every recording gives at least one row, so that one without events, or unjudged, is never lost from view."""
+    values, details = record
+    row = dict(zip(RECORDING_COLUMNS, values, strict=True))
+    row.update(dict.fromkeys(_ADDED_COLUMNS[per]))
+    if not details:
+        yield row
+        return
+    if per == "window" or (per == "channel" and len(details) > 1):
+        row["reasons"] = None  # They explain the recording's verdict, not this row's.
+    for detail in details:
+        yield row | dict(zip(_DETAILS[per], detail, strict=True))
+
+
+def _rounded(value: float | None, places: int) -> float | None:
+    return round(float(value), places) if value is not None and math.isfinite(value) else None
+
+
+def _rate(rate: float | None) -> float | None:
+    return int(rate) if rate is not None and rate == int(rate) else _rounded(rate, 6)

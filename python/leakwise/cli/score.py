@@ -1,0 +1,141 @@
+"""`leakwise score`: score files and folders."""
+
+import io
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from leakwise.archive import Summary
+
+
+@click.command("score", short_help="Score files and folders.")
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("--model", metavar="M", help="water, ultrasonic or a model file.  [default: water, below 88.2 kHz]")
+@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write .csv, .jsonl or .parquet. Resumes.")
+@click.option(
+    "--per",
+    type=click.Choice(["recording", "channel", "event", "window"]),
+    default="recording",
+    show_default=True,
+    help="What a row describes.",
+)
+@click.option("--format", "style", type=click.Choice(["table", "csv", "jsonl"]), help="How to print, without --out.")
+@click.option("--reasons", is_flag=True, help="Print what each verdict rests on, as for a single file.")
+@click.option("--from-list", type=click.File("rb"), metavar="FILE", help="More paths, one a line; - reads the input.")
+@click.option("--exclude", multiple=True, metavar="PATH", help="Leave out this file or folder. May be repeated.")
+@click.option("--rate", "sample_rate", type=float, metavar="HZ", help="The sample rate of files that hold none.")
+@click.option("--dtype", metavar="TYPE", help="The sample type of raw files and tables of counts, such as int16.")
+@click.option("--channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
+@click.option("--time-pattern", metavar="PATTERN", help="How names spell the clock time, such as %d-%m-%Y_%H%M.")
+@click.option("--jobs", type=click.IntRange(min=0), metavar="N", help="Worker processes.  [default: all allowed cores]")
+@click.option("--scheduler", metavar="ADDRESS", help="Score on the Dask cluster with this scheduler.")
+@click.option("--prune", is_flag=True, help="Drop the rows of files that have vanished since an earlier run.")
+@click.option("--force", is_flag=True, help="Replace an output that leakwise did not write.")
+def command(
+    paths: tuple[str, ...],
+    out: Path | None,
+    per: Any,
+    style: str | None,
+    reasons: bool,
+    from_list: IO[bytes] | None,
+    prune: bool,
+    force: bool,
+    **options: Any,
+) -> None:
+    """Score recordings: files, folders, glob patterns, zip files and URLs.
+
+    Exits with 0 when every file was judged, whatever the verdict; 1 when one was not; 2 for a wrong call or no files.
+    """
+    names = list(paths)
+    if from_list:
+        lines = from_list.read().removeprefix(b"\xef\xbb\xbf").splitlines()
+        names += [os.fsdecode(line) for line in lines if line.strip()]
+    if not names:
+        raise click.UsageError("Name at least one file or folder to score.")
+    if out and style:
+        raise click.UsageError("--format is for printing. With --out, the file's extension chooses the format.")
+    if prune and not out:
+        raise click.UsageError("--prune needs the table to prune: give --out.")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+    from leakwise.archive import score_to_table
+    from leakwise.archive.terminal import describe, printable
+
+    # Rows arriving on the terminal are progress enough.
+    with _progress_bar(show=sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())) as progress:
+        if out:
+            summary = score_to_table(names, out, per=per, force=force, prune=prune, progress=progress, **options)
+        else:
+            reasons = reasons or (len(names) == 1 and os.path.isfile(names[0]) and not names[0].endswith(".zip"))
+            summary = _print_results(names, per, style or "table", reasons, progress, options)
+    sys.stdout.flush()
+    for line in describe(summary, pruned=prune):
+        click.echo(line, err=True)
+    if out:
+        click.echo(f"Wrote {printable(str(out))}.", err=True)
+    sys.exit(1 if summary.unjudged else 0)
+
+
+def _print_results(
+    names: list[str], per: str, style: str, reasons: bool, progress: Callable[..., None], options: dict[str, Any]
+) -> "Summary":
+    from leakwise.archive import Summary, score_archive
+    from leakwise.archive.rows import Row, to_record, to_rows
+    from leakwise.archive.tables import write_text
+    from leakwise.archive.terminal import TextTable
+
+    summary = Summary()
+    results = score_archive(names, on_skip=summary.skip, **options)
+
+    def rows() -> Iterator[Row]:
+        for done, result in enumerate(results, start=1):
+            summary.counts[result.verdict or result.status] += 1
+            progress(done, None)
+            yield from to_rows(to_record(result, per), per)
+
+    with closing(results):
+        if style == "table":
+            table = TextTable(per, shutil.get_terminal_size().columns if sys.stdout.isatty() else None, reasons=reasons)
+            print(table.header())
+            sys.stdout.writelines(line + "\n" for row in rows() for line in table.lines(row))
+        else:
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(newline="")
+            write_text(sys.stdout, style, rows(), per)
+    return summary
+
+
+@contextmanager
+def _progress_bar(*, show: bool) -> Iterator[Callable[[int, int | None], None]]:
+    if not show:
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    # No refreshing thread: the workers are forked from this process.
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+    ) as bar:
+        task, drawn = bar.add_task("Finding recordings", total=None), 0.0
+
+        def update(done: int, total: int | None) -> None:
+            nonlocal drawn
+            if not drawn:
+                bar.reset(task, completed=done, description="Scoring")  # Reused rows say nothing of the speed.
+            if time.monotonic() - drawn > 0.2 or done == total:
+                bar.update(task, completed=done, total=total, refresh=True)
+                drawn = time.monotonic()
+
+        yield update
