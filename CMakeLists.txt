@@ -20,6 +20,9 @@ endif()
 # The kernels name each fused multiply-add, so that a value rounds alike wherever it is computed.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${LEAKWISE_WERROR}>:-Werror>)
 
+# By default GCC passes a pair of wide vectors through the stack.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=1024>)
+
 if(LEAKWISE_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 else()
@@ -40,7 +43,7 @@ endfunction()
 # The pythran wheel carries the xsimd and pocketfft headers.
 find_python_package(pythran pythran_folder)
 
-set(kernel_sources lane_fft four_step signal_fft rms detrend frames spectra windows inspect resample table)
+set(kernel_sources lane_fft four_step signal_fft convert rms detrend frames spectra windows inspect resample table)
 list(TRANSFORM kernel_sources REPLACE ".+" "cpp/kernels/\\0.cpp")
 set(core_sources cpp/dispatch.cpp)
 

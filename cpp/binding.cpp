@@ -56,6 +56,15 @@ float* writable(py::array& array, size_t rows, size_t least_columns, size_t most
   return static_cast<float*>(array.mutable_data());
 }
 
+template <class Sample>
+py::array_t<float> convert(void (*kernel)(const Sample*, size_t, float*), const py::array& array) {
+  require(py::isinstance<py::array_t<Sample, py::array::c_style>>(array), "expected a contiguous array of that type");
+  const auto* x = static_cast<const Sample*>(array.data());
+  const size_t n = array.size();
+  return fill(py::array_t<float>(std::vector<py::ssize_t>(array.shape(), array.shape() + array.ndim())),
+              [&](float* out) { kernel(x, n, out); });
+}
+
 const float* bin_weights(const Transform& transform, const py::array& weights) {
   const Rows view(weights);
   require(view.count == 1 && view.n == transform.size / 2 + 1, "expected one weight for each bin");
@@ -121,10 +130,10 @@ void bind_transform(py::module_& module) {
            [](const Transform& self, const py::array& weights) { return self.filter(bin_weights(self, weights)); })
       .def("magnitudes", &Transform::magnitudes)
       .def("levels",
-           [](const Transform& self, const py::array& weights, size_t blocks, std::vector<Range> bands) {
+           [](const Transform& self, const py::array& weights, size_t blocks, std::vector<Range> bands, bool centre) {
              require(blocks >= 1 && blocks <= self.size, "blocks are out of range");
              for (const Range& band : bands) require_bins(band, self.size);
-             return self.levels(bin_weights(self, weights), blocks, std::move(bands));
+             return self.levels(bin_weights(self, weights), blocks, std::move(bands), centre);
            })
       .def("windows", [](const Transform& self, Range band, std::shared_ptr<FramePlan> frames, const py::array& array) {
         const Rows pooling(array);
@@ -144,6 +153,8 @@ void bind_transform(py::module_& module) {
 
 void bind_kernels(py::module_& module) {
   py::class_<Kernels>(module, "Kernels")
+      .def("from_int16", [](const Kernels& self, const py::array& x) { return convert(self.from_int16, x); })
+      .def("from_float64", [](const Kernels& self, const py::array& x) { return convert(self.from_float64, x); })
       .def("sliding_rms",
            [](const Kernels& self, const py::array& array, size_t window, size_t hop) {
              const Rows x(array);

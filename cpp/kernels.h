@@ -65,8 +65,9 @@ struct Transform {
   virtual std::shared_ptr<RowPlan> filter(const float* weights) const = 0;
   virtual std::shared_ptr<MagnitudePlan> magnitudes() const = 0;
   /// Gives the RMS of `blocks` equal blocks, the same after filtering by `weights`, then the unfiltered mean of
-  /// 2 |X| / size over each of `bands`.
-  virtual std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands) const = 0;
+  /// 2 |X| / size over each of `bands`. With `centre`, each row first loses its mean.
+  virtual std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands,
+                                          bool centre) const = 0;
   /// Keeps the bins of `band`. `pooling` has one row of weights over the frames for each pooled copy of a frame's
   /// values.
   virtual std::shared_ptr<WindowPlan> windows(Range band, std::shared_ptr<FramePlan> frames,
@@ -86,6 +87,9 @@ struct ResamplePlan {
 constexpr size_t kInspectedValues = 5;
 
 struct Kernels {
+  /// Divides by full scale.
+  void (*from_int16)(const int16_t* x, size_t n, float* out);
+  void (*from_float64)(const double* x, size_t n, float* out);
   /// out[i] = sqrt(mean(x[i * hop : i * hop + window]^2)) for each whole window of each row.
   /// Only adds squares that lie inside the window, so a loud burst leaves no residue.
   void (*sliding_rms)(const float* x, size_t rows, size_t n, size_t window, size_t hop, float* out);

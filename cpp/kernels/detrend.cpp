@@ -3,7 +3,10 @@
 
 namespace leakwise::LEAKWISE_ISA {
 
-void detrend(const float* x, size_t n, float* out) {
+namespace {
+
+template <bool Sloped>
+void remove_fit(const float* x, size_t n, float* out) {
   if (n == 0) return;
   const Vec pivot(x[0]), stride(float{kLanes});
   const double centre = (n - 1) / 2.0;
@@ -29,13 +32,18 @@ void detrend(const float* x, size_t n, float* out) {
     moment +=
         sum((moments[0] + moments[1]) + (moments[2] + moments[3])) + block_total * (first + double{middle} - centre);
   }
-  const double slope = n > 1 ? moment * 12 / (double(n) * (double(n) * n - 1)) : 0;
+  const double slope = Sloped && n > 1 ? moment * 12 / (double(n) * (double(n) * n - 1)) : 0;
   for (size_t first = 0; first < n; first += kSumBlock) {
     const Vec start(static_cast<float>(total / n + slope * (first - centre))), rise(static_cast<float>(slope));
     Vec time = lane_numbers() - stride;
     map(x + first, std::min(kSumBlock, n - first), out + first,
-        [&](Vec v) LEAKWISE_LAMBDA { return (v - pivot) - fma(time += stride, rise, start); });
+        [&](Vec v) LEAKWISE_LAMBDA { return (v - pivot) - (Sloped ? fma(time += stride, rise, start) : start); });
   }
 }
+
+}  // namespace
+
+void detrend(const float* x, size_t n, float* out) { remove_fit<true>(x, n, out); }
+void remove_mean(const float* x, size_t n, float* out) { remove_fit<false>(x, n, out); }
 
 }  // namespace leakwise::LEAKWISE_ISA

@@ -5,6 +5,8 @@
 
 namespace leakwise::LEAKWISE_ISA {
 
+void from_int16(const int16_t* x, size_t n, float* out);
+void from_float64(const double* x, size_t n, float* out);
 void sliding_rms(const float* x, size_t rows, size_t n, size_t window, size_t hop, float* out);
 void detrend(const float* x, size_t n, float* out);
 void inspect(const float* x, size_t n, size_t flat_run, float* out);
@@ -14,5 +16,8 @@ std::shared_ptr<FramePlan> make_cepstrum(FrameSettings settings, std::vector<flo
                                          float floor, float energy_scale);
 std::shared_ptr<ResamplePlan> make_resampler(const float* table, size_t phases, size_t taps, uint64_t step,
                                              uint64_t denominator);
+
+/// As `detrend`, for the mean alone. Only other kernels use it.
+void remove_mean(const float* x, size_t n, float* out);
 
 }  // namespace leakwise::LEAKWISE_ISA

@@ -123,7 +123,7 @@ void FourStep::backward(Complex* work, const float* weights, float* out) const {
   Complex* const samples = both + rows + 1;
   for (size_t at = points(); at > 0;) {
     at -= columns;
-    across_.run_back(work + at, reinterpret_cast<const Vec*>(weights) + at, between + at);
+    across_.run_back(work + at, weights + at * kLanes, between + at);
   }
   for (size_t strip = 0; strip < strips_; strip += 2) {
     const size_t count = std::min<size_t>(2, strips_ - strip), starts[] = {strip_start(strip), strip_start(strip + 1)};

@@ -172,8 +172,18 @@ class Cepstrum : public Frames {
  private:
   static constexpr size_t kTogether = 4;  ///< Terms summed at once. It divides kLanes, so `values` has room.
 
-  /// NaN passes through.
-  Vec floored_log(Vec v) const { return log(select(v < Vec(floor_), Vec(floor_), v)); }
+  /// NaN and infinity give NaN. A third the work of a general logarithm, since the floor is a normal number.
+  Vec floored_log(Vec v) const {
+    // A least-squares fit of ln(1 + f) / f at Chebyshev points, for 1 + f between sqrt(1/2) and sqrt(2).
+    static constexpr float kFit[] = {-0.10134057f, 0.162341893f, -0.172470137f, 0.198985651f,
+                                     -0.24970071f, 0.333351135f, -0.500003636f, 0.99999994f};
+    const auto bits = xsimd::bitwise_cast<int32_t>(max(v, Vec(floor_)));
+    const auto exponent = (bits - 0x3f3504f3) >> 23;  // Those are the bits of sqrt(1/2).
+    const Vec f = xsimd::bitwise_cast<float>(bits - (exponent << 23)) - 1.0f;
+    Vec fit(kFit[0]);
+    unroll<std::size(kFit) - 1>([&](auto i) LEAKWISE_LAMBDA { fit = fma(fit, f, Vec(kFit[i + 1])); });
+    return fma(to_float(exponent), Vec(0.69314718f), fma(fit, f, v * zero()));
+  }
 
   void finish(Vec* bins, Vec energy, Vec* values) const override {
     const size_t filters = spans_.size();

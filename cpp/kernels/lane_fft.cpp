@@ -6,16 +6,13 @@
 namespace leakwise::LEAKWISE_ISA {
 namespace {
 
-// Radix 16 needs the 32 registers of AVX-512 or NEON.
-constexpr bool kManyRegisters = kLanes == 16 || XSIMD_WITH_NEON64;
-
 /// Largest power of two first, since the first pass has no twiddles. Their product is the smooth part of `size`.
 std::vector<size_t> radices_of(size_t size) {
   std::vector<size_t> radices;
   size_t twos = 0;
   for (; size % 2 == 0; size /= 2) ++twos;
   while (twos > 0) {
-    size_t bits = std::min<size_t>(twos, kManyRegisters && radices.empty() ? 4 : 3);
+    size_t bits = std::min<size_t>(twos, radices.empty() ? 4 : 3);
     if (twos - bits == 1) --bits;  // 4 x 4 beats 8 x 2.
     radices.push_back(size_t{1} << bits);
     twos -= bits;
@@ -26,10 +23,10 @@ std::vector<size_t> radices_of(size_t size) {
 }
 
 template <size_t Radix, class Read>
-void first_pass(Read read, const uint32_t* starts, size_t size, Complex* out) {
-  const size_t gap = size / Radix;
-  for (size_t i = 0; i < gap; ++i, out += Radix) {
-    const size_t start = starts[i];
+void first_pass(Read read, size_t stride, const uint32_t* starts, size_t size, Complex* out) {
+  const size_t count = size / Radix, gap = count * stride;
+  for (size_t i = 0; i < count; ++i, out += Radix) {
+    const size_t start = starts[i] * stride;
     dft<Radix>([&](size_t j) LEAKWISE_LAMBDA { return read(start + j * gap); },
                [&](size_t k, Complex value) LEAKWISE_LAMBDA { out[k] = value; });
   }
@@ -106,13 +103,13 @@ LaneFft::LaneFft(size_t size) : size_(size) {
 }
 
 template <class Read>
-void LaneFft::transform(Read read, Complex* out) const {
+void LaneFft::transform(Read read, size_t stride, Complex* out) const {
   if (awkward_) {
-    for (size_t i = 0; i < size_; ++i) out[i] = read(i);
+    for (size_t i = 0; i < size_; ++i) out[i] = read(i * stride);
     return awkward_->run(out);
   }
-  with_radix<2, 3, 4, 5, 7, 8, kManyRegisters ? 16 : 1>(
-      radices_[0], [&](auto radix) { first_pass<decltype(radix)::value>(read, starts_.data(), size_, out); });
+  with_radix<2, 3, 4, 5, 7, 8, 16>(
+      radices_[0], [&](auto radix) { first_pass<decltype(radix)::value>(read, stride, starts_.data(), size_, out); });
   const float* twiddles = twiddles_.data();
   for (size_t pass = 1, span = radices_[0]; pass < radices_.size(); span *= radices_[pass++]) {
     with_radix<3, 4, 5, 7, 8>(radices_[pass],
@@ -122,15 +119,19 @@ void LaneFft::transform(Read read, Complex* out) const {
 }
 
 void LaneFft::run(const float* re, const float* im, size_t stride, Complex* out) const {
-  transform([=](size_t i) LEAKWISE_LAMBDA { return Complex{load(re + i * stride), load(im + i * stride)}; }, out);
+  transform([=](size_t at) LEAKWISE_LAMBDA { return Complex{load(re + at), load(im + at)}; }, stride, out);
 }
 
 void LaneFft::run(const Complex* x, Complex* out) const {
-  transform([=](size_t i) LEAKWISE_LAMBDA { return x[i]; }, out);
+  const float* const re = reinterpret_cast<const float*>(x);
+  run(re, re + kLanes, 2 * kLanes, out);
 }
 
-void LaneFft::run_back(const Complex* x, const Vec* weights, Complex* out) const {
-  transform([=](size_t i) LEAKWISE_LAMBDA { return Complex{x[i].im, x[i].re} * weights[i]; }, out);
+void LaneFft::run_back(const Complex* x, const float* weights, Complex* out) const {
+  const float* const re = reinterpret_cast<const float*>(x);
+  transform([=](size_t at)
+                LEAKWISE_LAMBDA { return Complex{load(re + 2 * at + kLanes), load(re + 2 * at)} * load(weights + at); },
+            kLanes, out);
 }
 
 }  // namespace leakwise::LEAKWISE_ISA

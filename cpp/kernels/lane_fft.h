@@ -17,13 +17,14 @@ class LaneFft {
   /// out = DFT of the points (re + i * stride, im + i * stride). Swapping re and im on both sides gives the inverse.
   void run(const float* re, const float* im, size_t stride, Complex* out) const;
   void run(const Complex* x, Complex* out) const;
-  /// The unscaled inverse DFT of x[i] * weights[i], with re and im swapped in `out`.
-  void run_back(const Complex* x, const Vec* weights, Complex* out) const;
+  /// The unscaled inverse DFT of x times one weight for each lane of each point, with re and im swapped in `out`.
+  void run_back(const Complex* x, const float* weights, Complex* out) const;
 
  private:
   struct Awkward;
+  /// Point i is read(i * stride).
   template <class Read>
-  void transform(Read read, Complex* out) const;
+  void transform(Read read, size_t stride, Complex* out) const;
 
   size_t size_;
   std::vector<size_t> radices_;

@@ -55,12 +55,14 @@ template <bool Square, class Finish>
 void sliding_sums(const float* x, size_t count, size_t window, float* out, Finish finish) {
   const auto term = [](Vec v) LEAKWISE_LAMBDA { return Square ? v * v : v; };
   if (window <= 16) {
-    for (size_t i = 0; i < count; i += kLanes) {
-      const size_t left = count - i;
+    const auto add_up = [&](size_t i, size_t left) LEAKWISE_LAMBDA {
       Vec total = zero();
       for (size_t j = 0; j < window; ++j) total += term(load_up_to(x + i + j, left));
       store_up_to(out + i, finish(i, total, left), left);
-    }
+    };
+    size_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) add_up(i, kLanes);
+    if (i < count) add_up(i, count - i);
     return;
   }
   const size_t longest = (window - 1) / kLanes * kLanes;
@@ -75,15 +77,22 @@ void sliding_sums(const float* x, size_t count, size_t window, float* out, Finis
         total += term(load_up_to(from + i, stop - i));
       shared += sum(total);
     }
-    Scan<-1> suffixes(shared);
-    for (size_t i = block; i > 0;) {
-      i -= kLanes;
-      store_up_to(to + i, suffixes.next(term(load(from + i))), left - i);
-    }
-    Scan<1> prefixes(0);
-    for (size_t i = 0; i < block; i += kLanes) {
-      const Vec total = load_up_to(to + i, left - i) + prefixes.next(term(load_up_to(from + window - 1 + i, left - i)));
-      store_up_to(to + i, finish(first + i, total, left - i), left - i);
+    const auto scan = [&](auto left_at) LEAKWISE_LAMBDA {
+      Scan<-1> suffixes(shared);
+      for (size_t i = block; i > 0;) {
+        i -= kLanes;
+        store_up_to(to + i, suffixes.next(term(load(from + i))), left_at(i));
+      }
+      Scan<1> prefixes(0);
+      for (size_t i = 0; i < block; i += kLanes) {
+        const Vec prefix = prefixes.next(term(load_up_to(from + window - 1 + i, left_at(i))));
+        store_up_to(to + i, finish(first + i, load_up_to(to + i, left_at(i)) + prefix, left_at(i)), left_at(i));
+      }
+    };
+    if (left >= block) {
+      scan([](size_t) { return kLanes; });
+    } else {
+      scan([left](size_t i) { return left - i; });
     }
   }
 }

@@ -9,7 +9,15 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+
+// GCC 12 warns of the deliberately undefined vectors in its own AVX-512 header (its bug 105593).
+#pragma GCC diagnostic push
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#endif
 #include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
 
 #include "kernels.h"
 

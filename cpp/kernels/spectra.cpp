@@ -71,8 +71,8 @@ class Magnitudes : public MagnitudePlan {
 
 class Levels : public RowPlan {
  public:
-  Levels(SharedFft fft, const float* weights, size_t blocks, const std::vector<Range>& bands)
-      : fft_(fft), weights_(fft->arrange(weights)) {
+  Levels(SharedFft fft, const float* weights, size_t blocks, const std::vector<Range>& bands, bool centre)
+      : fft_(fft), weights_(fft->arrange(weights)), centre_(centre) {
     inputs = fft->size();
     outputs = 2 * blocks + bands.size();
     for (size_t i = 0; i <= blocks; ++i) edges_.push_back(i * inputs / blocks);
@@ -85,11 +85,13 @@ class Levels : public RowPlan {
     const Scratch<Complex> work(fft_->workspace());
     const Scratch<float> filtered(inputs);
     for (size_t r = 0; r < rows; ++r, x += inputs, out += outputs) {
-      block_rms(x, out);  // First, since reading in order draws the row into the cache quickest.
-      fft_->spectrum(x, work);
+      if (centre_) remove_mean(x, inputs, filtered);
+      const float* const row = centre_ ? filtered : x;
+      block_rms(row, out);  // First, since reading in order draws the row into the cache quickest.
+      fft_->spectrum(row, work);
       float* band_out = out + 2 * blocks;
       for (const auto& [picker, scale] : bands_) *band_out++ = picker.magnitude_sum(work) * scale;
-      fft_->filter(x, weights_, true, work, filtered);
+      fft_->filter(row, weights_, true, work, filtered);
       block_rms(filtered, out + blocks);
     }
   }
@@ -101,6 +103,7 @@ class Levels : public RowPlan {
 
   SharedFft fft_;
   Floats weights_;
+  bool centre_;
   std::vector<size_t> edges_;
   std::vector<std::pair<BinPicker, float>> bands_;
 };
@@ -113,8 +116,9 @@ class SignalTransform : public Transform {
     return std::make_shared<Filter>(fft_, weights);
   }
   std::shared_ptr<MagnitudePlan> magnitudes() const override { return std::make_shared<Magnitudes>(fft_); }
-  std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands) const override {
-    return std::make_shared<Levels>(fft_, weights, blocks, bands);
+  std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands,
+                                  bool centre) const override {
+    return std::make_shared<Levels>(fft_, weights, blocks, bands, centre);
   }
   std::shared_ptr<WindowPlan> windows(Range band, std::shared_ptr<FramePlan> frames,
                                       std::vector<float> pooling) const override {

@@ -62,3 +62,10 @@ def test_a_bad_microphone_spoils_only_itself(noise, n):
     spoiled = np.array(dsp.ultrasonic_patterns(x))
     assert np.isnan(spoiled[1, :, 1]).all()
     assert_array_equal(spoiled[..., [0, 2, 3]], clean[..., [0, 2, 3]])
+
+
+def test_patterns_without_the_offset(noise):
+    x = noise(2, 10_000) * 1e-3 + np.float32(0.5)
+    centred = x - x.mean(axis=-1, keepdims=True, dtype=float)
+    assert_allclose(dsp.ultrasonic_patterns(x, remove_offset=True), dsp.ultrasonic_patterns(centred), rtol=2e-6)
+    assert not np.any(dsp.ultrasonic_patterns(np.full((1, 10_000), 0.3), remove_offset=True))

@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leakwise.dsp.core import kernels
 from leakwise.errors import LeakwiseError
 
 Floats = NDArray[np.float32]
 Band = tuple[float, float]
 
-_FLOAT32 = np.dtype(np.float32)
+_FLOAT32, _FLOAT64, _INT16 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int16)
 
 
 def as_samples(x: ArrayLike) -> Floats:
@@ -27,10 +28,13 @@ def as_samples(x: ArrayLike) -> Floats:
     >>> as_samples(np.array([-32768, 16384], dtype=np.int16))
     array([-1. ,  0.5], dtype=float32)
     """
-    if type(x) is np.ndarray and x.dtype is _FLOAT32 and x.ndim:
-        flags = x.flags
-        if flags.c_contiguous and flags.aligned:
+    if type(x) is np.ndarray and x.ndim and (flags := x.flags).c_contiguous and flags.aligned:
+        if x.dtype is _FLOAT32:
             return x
+        if x.dtype is _INT16:
+            return kernels().from_int16(x)
+        if x.dtype is _FLOAT64:
+            return kernels().from_float64(x)
     try:
         array = np.asarray(x)
     except (ValueError, TypeError, RuntimeError) as error:

@@ -15,7 +15,7 @@ Plan = TypeVar("Plan")
 LONGEST_TRANSFORM = 2**28
 # A plan's tables are a few times the size of its signal, so few long ones are kept.
 _SHORT_PLAN = 2**16
-_LONGEST_KEPT_PLAN = 2**23
+_LONGEST_KEPT_PLAN = 2**22
 
 
 def instruction_sets() -> list[str]:

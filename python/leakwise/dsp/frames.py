@@ -127,7 +127,7 @@ def mfcc_plan(
     terms = np.arange(whole_number("n_mfcc", n_mfcc, 1, MOST_MELS) + (level is None))[level != "c0" :, None]
     if terms.size and terms[-1, 0] >= n_mels:
         raise LeakwiseError(
-            f"n_mfcc={n_mfcc} needs more than n_mels={n_mels} filters. Lower n_mfcc or use n_mels >= {terms[-1, 0] + 1}."
+            f"n_mfcc={n_mfcc} needs more than n_mels={n_mels}. Ask for fewer, or use n_mels >= {terms[-1, 0] + 1}."
         )
     dct = np.sqrt(np.where(terms == 0, 1, 2) / n_mels) * np.cos(np.pi * terms * (np.arange(n_mels) + 0.5) / n_mels)
     used = np.flatnonzero(bank.any(axis=0))

@@ -77,7 +77,9 @@ def fft_weight(
     return plan(_band_filter, size, sample_rate, band, gain).run(samples)
 
 
-def _patterns_plan(size: int, sample_rate: Any, band: Any, gain: Any, reference_bands: Any) -> _core.RowPlan:
+def _patterns_plan(
+    size: int, sample_rate: Any, band: Any, gain: Any, remove_offset: bool, reference_bands: Any
+) -> _core.RowPlan:
     rate = rate_hz("sample_rate", sample_rate)
     low, high = band_edges("band", band)
     if high > rate / 2:
@@ -96,16 +98,28 @@ def _patterns_plan(size: int, sample_rate: Any, band: Any, gain: Any, reference_
     if not isinstance(reference_bands, tuple | None):
         raise LeakwiseError(f"reference_bands={reference_bands!r} is not a list. Give ((low, high), ...) in Hz.")
     bands += [band_bins("reference_bands", reference, size, rate) for reference in reference_bands or ()]
-    return transform(size).levels(_band_weights(size, rate, band, gain), _BLOCKS, bands)
+    return transform(size).levels(_band_weights(size, rate, band, gain), _BLOCKS, bands, bool(remove_offset))
 
 
 @overload
 def ultrasonic_patterns(
-    frames: ArrayLike, *, sample_rate: float = ..., band: Band = ..., gain: float = ..., reference_bands: None = None
+    frames: ArrayLike,
+    *,
+    sample_rate: float = ...,
+    band: Band = ...,
+    gain: float = ...,
+    remove_offset: bool = ...,
+    reference_bands: None = None,
 ) -> tuple[Floats, Floats]: ...
 @overload
 def ultrasonic_patterns(
-    frames: ArrayLike, *, sample_rate: float = ..., band: Band = ..., gain: float = ..., reference_bands: Sequence[Band]
+    frames: ArrayLike,
+    *,
+    sample_rate: float = ...,
+    band: Band = ...,
+    gain: float = ...,
+    remove_offset: bool = ...,
+    reference_bands: Sequence[Band],
 ) -> tuple[Floats, Floats, Floats]: ...
 def ultrasonic_patterns(
     frames: ArrayLike,
@@ -113,6 +127,7 @@ def ultrasonic_patterns(
     sample_rate: float = 100_000,
     band: Band = _ULTRASONIC_BAND,
     gain: float = 1.0,
+    remove_offset: bool = False,
     reference_bands: Sequence[Band] | None = None,
 ) -> tuple[Floats, ...]:
     """Compute the ultrasonic method's patterns: (..., mics, n) -> (rms, spectrum), each (..., 40, mics) and linear.
@@ -120,7 +135,7 @@ def ultrasonic_patterns(
     Rows 0-19 of `rms` are the RMS of the frame's 20 equal blocks, and rows 20-39 the same after
     `fft_weight(frame, sample_rate, band, gain)`. `spectrum` is the mean of 2 |X| / n over each of 40 equal parts of the
     band, without the gain. With `reference_bands`, a third array (..., len(reference_bands), mics) holds the same
-    mean over each of those.
+    mean over each of those. With `remove_offset`, each frame first loses its mean.
 
     >>> [pattern.shape for pattern in ultrasonic_patterns(np.zeros((4, 10_000)))]
     [(40, 4), (40, 4)]
@@ -130,7 +145,7 @@ def ultrasonic_patterns(
         raise LeakwiseError(
             f"frames has shape {samples.shape}, with no axis for microphones. Pass (..., microphones, samples)."
         )
-    levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, reference_bands)
+    levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, remove_offset, reference_bands)
     values = levels.run(samples).swapaxes(-1, -2)
     end = 2 * _BLOCKS + _BANDS
     patterns = values[..., : 2 * _BLOCKS, :].copy(), values[..., 2 * _BLOCKS : end, :].copy()

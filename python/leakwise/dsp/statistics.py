@@ -1,42 +1,33 @@
-"""The 21 time- and frequency-domain statistics, in Numba. Importing this loads Numba, so it is imported late.
+"""The 21 time- and frequency-domain statistics, in Numba.
 
-Sums may be reordered, which lets them vectorise, but nothing assumes finite input. Extremes are found on the bits of
-the floats, because a float maximum vectorises only under that assumption.
+Extremes are found on the bits of the floats, because a float maximum vectorises only if input is assumed finite.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from leakwise.dsp.arguments import Floats
+from leakwise.dsp.compiling import kernel
 
+_kernel = kernel
 COUNT = 21
 _BLOCK = 4096  # float32 sums are carried over into float64 after this many terms.
 
 
-def _kernel(function: Callable[..., Any]) -> Any:
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # No cache folder can be written.
-        return njit(**options)(function)
-
-
-@_kernel
+@kernel
 def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom != 0 else 0.0
 
 
-@_kernel
+@kernel
 def _ordered(bits: Any) -> Any:
     """Map a float's bits to an integer that sorts as the float does, or back."""
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@_kernel
+@kernel
 def _survey(x: Floats) -> tuple[float, float, float]:
     """The sum, the least and the greatest."""
     bits = x.view(np.int32)
@@ -50,7 +41,7 @@ def _survey(x: Floats) -> tuple[float, float, float]:
     return total, np.int32(_ordered(least)).view(np.float32), np.int32(_ordered(greatest)).view(np.float32)  # type: ignore[return-value]
 
 
-@_kernel
+@kernel
 def _power_sums(x: Floats, centre: Any, scale: Any) -> tuple[Any, ...]:
     """The sums of |x| and sqrt|x|, and of the first four powers of (x - centre) * scale."""
     sizes = roots = first = second = third = fourth = np.float32(0)
@@ -67,7 +58,7 @@ def _power_sums(x: Floats, centre: Any, scale: Any) -> tuple[Any, ...]:
     return sizes, roots, first, second, third, fourth
 
 
-@_kernel
+@kernel
 def _time_statistics(x: Floats, out: Floats) -> None:
     n = len(x)
     total, least, greatest = 0.0, math.inf, -math.inf
@@ -111,7 +102,7 @@ def _time_statistics(x: Floats, out: Floats) -> None:
     out[14] = _ratio(mean_abs, root_amplitude)
 
 
-@_kernel
+@kernel
 def _weigh(magnitudes: Floats, hz: Floats) -> tuple[Any, ...]:
     """The sums of S and f S, and the bits of the greatest S."""
     bits = magnitudes.view(np.int32)
@@ -124,7 +115,7 @@ def _weigh(magnitudes: Floats, hz: Floats) -> tuple[Any, ...]:
     return total, moment, top
 
 
-@_kernel
+@kernel
 def _spread(magnitudes: Floats, hz: Floats, centre: Any, top: Any) -> tuple[Any, Any]:
     """The sum of (f - centre)^2 S, and the lowest f at which S has the bits `top`."""
     bits, hz_bits = magnitudes.view(np.int32), hz.view(np.int32)
@@ -138,7 +129,7 @@ def _spread(magnitudes: Floats, hz: Floats, centre: Any, top: Any) -> tuple[Any,
     return total, np.int32(lowest).view(np.float32)
 
 
-@_kernel
+@kernel
 def _frequency_statistics(magnitudes: Floats, hz: Floats, out: Floats) -> None:
     total, moment, top = 0.0, 0.0, np.int32(0)
     for start in range(0, len(hz), _BLOCK):
@@ -160,7 +151,7 @@ def _frequency_statistics(magnitudes: Floats, hz: Floats, out: Floats) -> None:
     out[5] = math.sqrt(variance)
 
 
-@_kernel
+@kernel
 def fill_statistics(rows: Floats, magnitudes: Floats, hz: Floats, out: Floats) -> None:
     """Write the statistics into the last COUNT columns of each row of `out`.
 
