@@ -133,9 +133,8 @@ class UltrasonicRecipe(Recipe):
 
     def _patterns(self, windows: Floats) -> tuple[Floats, Floats]:
         """Each single microphone's patterns, (m, 40)."""
-        centred = windows - windows.mean(axis=1, keepdims=True)
         rms, spectrum = ultrasonic_patterns(
-            centred[:, None], sample_rate=self.sample_rate, band=self.band, gain=self.gain
+            windows[:, None], sample_rate=self.sample_rate, band=self.band, gain=self.gain, remove_offset=True
         )
         return rms[..., 0], spectrum[..., 0]
 

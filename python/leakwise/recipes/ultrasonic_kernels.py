@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.dsp.statistics import _kernel as kernel
+from leakwise.dsp.compiling import kernel
 from leakwise.recipes.base import Floats
 
 BLOCKS = 20

@@ -1,0 +1,5 @@
+"""Two-stage transfer learning for the ultrasonic method."""
+
+from leakwise.training.ultrasonic.method import UltrasonicMethod
+
+METHOD = UltrasonicMethod
