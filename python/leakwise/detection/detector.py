@@ -105,7 +105,7 @@ class Detector:
         return scores
 
     def stream(self, sample_rate: float, *, recent_s: float | None = None, keep_s: float = 3600.0) -> Stream:
-        """Start a feed. `result()` covers its last `recent_s` (six segments by default), `close()` its last `keep_s`."""
+        """Start a feed. `result()` covers its last `recent_s` (default: six segments), `close()` its last `keep_s`."""
         if cause := self._ambiguity(checked_rate(sample_rate)):
             raise LeakwiseError(cause)
         return Stream(self.model, sample_rate, recent_s=recent_s, keep_s=keep_s)

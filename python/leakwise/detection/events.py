@@ -18,6 +18,12 @@ class Finding(NamedTuple):
     typical: Segment  # The segment that best represents the verdict.
     remark: str = ""
 
+    @property
+    def precedence(self) -> tuple[int, float]:
+        """Orders channels: a leak on any of them counts, and is heard best where its noise is loudest."""
+        strength = self.typical.evidence["floor_db"] if self.verdict == "leak" else self.probability
+        return ("no_leak", "unsure", "leak").index(self.verdict), strength
+
 
 def find_runs(segments: Sequence[Segment], hits: Sequence[bool], persistence: int) -> tuple[list[list[Segment]], bool]:
     """The lasting runs of hits, and whether the last is still open.

@@ -13,7 +13,6 @@ from leakwise.recipes.base import Recipe
 from leakwise.verdicts import Status
 
 Judge = Callable[[Sequence[Segment], float, int, int], Finding]
-_URGENCY = {"no_leak": 0, "unsure": 1, "leak": 2}
 _NO_WINDOWS = Scored(np.empty(0), np.empty(0, np.float32), np.empty(0, np.bool_))
 SIMULATED = "This model was trained on simulated leaks only."
 
@@ -30,7 +29,7 @@ def summarise(
         message = " ".join([cause.message, *notes])
         return Result(status=cause.status, model=model.name, message=message, channels=channels, **facts)
 
-    best, finding = max(live, key=lambda pair: _precedence(pair[1]))
+    best, finding = max(live, key=lambda pair: pair[1].precedence)
     evidence = finding.typical.evidence
     clipped = any(channel.clipped for channel, _ in live)
     cautions = [f"Channel {c.channel}: {c.message}" if len(channels) > 1 else c.message for c in channels if c.message]
@@ -56,12 +55,6 @@ def summarise(
         clipped=clipped,
         **facts,
     )
-
-
-def _precedence(finding: Finding) -> tuple[int, float]:
-    """A leak on any channel counts, and is heard best where its noise is loudest."""
-    strength = finding.typical.evidence["floor_db"] if finding.verdict == "leak" else finding.probability
-    return _URGENCY[finding.verdict], strength
 
 
 def _channel(

@@ -32,12 +32,16 @@ class Network:
     def __call__(self, inputs: Inputs) -> Floats:
         rows = len(inputs[self._names[0]])
         if 0 < rows <= MAX_BATCH:
-            return self.session.run([OUTPUT], {name: inputs[name] for name in self._names})[0]
+            return self.run(inputs)
         scores = np.empty(rows, np.float32)
         for start in range(0, rows, MAX_BATCH):
             batch = slice(start, start + MAX_BATCH)
-            scores[batch] = self({name: inputs[name][batch] for name in self._names})
+            scores[batch] = self.run({name: inputs[name][batch] for name in self._names})
         return scores
+
+    def run(self, batch: Inputs) -> Floats:
+        """One batch, whatever its size."""
+        return self.session.run([OUTPUT], {name: batch[name] for name in self._names})[0]
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Network, (self.graph,)

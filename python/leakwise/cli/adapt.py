@@ -1,0 +1,54 @@
+"""leakwise adapt"""
+
+import json
+from pathlib import Path
+
+import click
+
+from leakwise.cli import options
+
+
+@click.command("adapt")
+@options.data
+@click.option("--model", default="water", show_default=True, metavar="BASE", help="water, ultrasonic or a model file.")
+@options.model_out
+@click.option("--keep-suspects", is_flag=True, help="Keep no_leak recordings that sound like a leak.")
+@options.epochs
+@options.seed
+@options.rate
+@options.as_json
+@options.force
+def command(
+    data: Path,
+    model: str,
+    out: Path,
+    keep_suspects: bool,
+    epochs: int | None,
+    seed: int,
+    rate: float | None,
+    as_json: bool,
+    force: bool,
+) -> None:
+    """Fit a model to your device and site.
+
+    DATA is a table with the columns path and label, or folders named leak and no_leak; no_leak alone will do. A
+    single recording is taken as normal running.
+    """
+    from leakwise.evaluation.report import adaptation_text
+    from leakwise.progress import progress_bar
+    from leakwise.training.adapt import adapt
+
+    with progress_bar() as progress:
+        adapted = adapt(
+            data,
+            model,
+            out,
+            keep_suspects=keep_suspects,
+            epochs=epochs,
+            seed=seed,
+            sample_rate=rate,
+            force=force,
+            progress=progress,
+        )
+    summary = f"{adaptation_text(adapted.report)}\nWrote {click.format_filename(out)} ({adapted.model.name})."
+    click.echo(json.dumps(adapted.report, indent=1) if as_json else summary)

@@ -1,0 +1,125 @@
+"""Labelled recordings in memory, and how copies of one recording are recognised."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leakwise.errors import LeakwiseError, UnreadableError
+from leakwise.reading import LabelledRecording, read, read_labels
+
+MAX_SAMPLES_IN_MEMORY = 1 << 31  # 8 GB of float32: three days of one logger at 8 kHz.
+_BLOCK_S, _BLOCKS, _FEWEST_SIGNS = 1 / 16, 130, 60
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Clip:
+    """A labelled recording. Clips of one `group` come from one site; None means that nobody said."""
+
+    name: str
+    samples: NDArray[np.float32]  # (channels, n)
+    sample_rate: float
+    leak: bool
+    group: str | None = None
+    category: str | None = None
+    domain: str | None = None
+    simulated: bool = False
+
+    @property
+    def duration_s(self) -> float:
+        return self.samples.shape[1] / self.sample_rate
+
+
+def read_clip(row: LabelledRecording, *, sample_rate: float | None = None) -> Clip:
+    """`sample_rate` is for files that hold none. A name that starts with "simulated" marks a simulation."""
+    recording = read(row.path, sample_rate=sample_rate)
+    return Clip(
+        name=str(row.path),
+        samples=recording.samples,
+        sample_rate=recording.sample_rate,
+        leak=row.leak,
+        group=row.group,
+        category=row.category,
+        domain=row.domain,
+        simulated=row.path.name.startswith("simulated"),
+    )
+
+
+def load_clips(data: str | os.PathLike[str], *, sample_rate: float | None = None) -> list[Clip]:
+    """All recordings of a label table or labelled folders. A bad file is an error, since it would bias a model."""
+    clips, faults, size = [], [], 0
+    for row in read_labels(data):
+        try:
+            clip = read_clip(row, sample_rate=sample_rate)
+        except UnreadableError as error:
+            faults.append(str(error))
+            continue
+        clips.append(clip)
+        size += clip.samples.size
+        if size > MAX_SAMPLES_IN_MEMORY:
+            raise LeakwiseError(f"{data} holds over {MAX_SAMPLES_IN_MEMORY:,} samples, the limit for training.")
+    if faults:
+        raise LeakwiseError(f"Mend or remove the {len(faults)} unreadable file(s):\n" + "\n".join(faults[:10]))
+    return clips
+
+
+def fingerprint(clip: Clip) -> str:
+    """A mark that survives a change of format, gain or offset (the hash), and of rate or length (the signs)."""
+    samples = np.nan_to_num(clip.samples[0, : round(_BLOCKS * _BLOCK_S * clip.sample_rate)], posinf=0, neginf=0)
+    digest = hashlib.sha256(np.packbits(samples[1:] > samples[:-1]).tobytes()).hexdigest()[:16]
+    size = max(1, int(_BLOCK_S * clip.sample_rate))
+    starts = (np.arange(_BLOCKS) * _BLOCK_S * clip.sample_rate).astype(int)
+    blocks = samples[starts[starts + size <= len(samples), None] + np.arange(size)].astype(np.float64)
+    # The taper keeps the ripple of a steady hum out of the levels, so that two hums do not look like copies.
+    levels = np.square((blocks - blocks.mean(axis=1, keepdims=True)) * np.hanning(size)).sum(axis=1)
+    bends = np.diff(np.log(levels + 1e-30), 2)
+    signs = np.where(np.abs(bends) < 0.005, 0, np.sign(bends)).astype(int)
+    return digest + ":" + "".join("-0+"[sign + 1] for sign in signs)
+
+
+def find_copies(marks: Sequence[str], among: Sequence[str]) -> list[list[int]]:
+    """For each fingerprint in `marks`, the positions in `among` of the same recording."""
+    if not among:
+        return [[] for _ in marks]
+    digests, signs = np.array([mark.partition(":")[0] for mark in among]), np.array([_signs(mark) for mark in among])
+    known = np.abs(signs)
+    copies = []
+    for mark in marks:
+        own = _signs(mark)
+        shared = known @ np.abs(own)
+        alike = (shared >= _FEWEST_SIGNS) & (signs @ own >= 0.85 * shared)
+        copies.append(np.flatnonzero(alike | (digests == mark.partition(":")[0])).tolist())
+    return copies
+
+
+def site_groups(groups: Sequence[str | None], names: Sequence[str], marks: Sequence[str]) -> list[str]:
+    """A group for every recording: its site if given, else itself, joined with those of its copies."""
+    own = [group or name for group, name in zip(groups, names, strict=True)]
+    parent = {group: group for group in own}
+
+    def root(group: str) -> str:
+        while parent[group] != group:
+            group = parent[group]
+        return group
+
+    for group, copies in zip(own, find_copies(marks, marks), strict=True):
+        for copy in copies:
+            first, second = sorted((root(group), root(own[copy])))
+            parent[second] = first
+    return [root(group) for group in own]
+
+
+def grouped(clips: Sequence[Clip]) -> list[Clip]:
+    """The clips, each with the group that must stay on one side of a split."""
+    groups = site_groups([c.group for c in clips], [c.name for c in clips], [fingerprint(c) for c in clips])
+    return [replace(clip, group=group) for clip, group in zip(clips, groups, strict=True)]
+
+
+def _signs(mark: str) -> NDArray[np.float32]:
+    signs = np.zeros(_BLOCKS, np.float32)
+    text = mark.partition(":")[2]
+    signs[: len(text)] = ["-0+".index(sign) - 1 for sign in text]
+    return signs

@@ -1,0 +1,1 @@
+"""Honest figures: by site, with intervals and a baseline. Needs no torch."""

@@ -1,0 +1,92 @@
+"""Measure a finished model on labelled recordings."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from leakwise.clips import find_copies, fingerprint, read_clip, site_groups
+from leakwise.detection.detector import Detector
+from leakwise.errors import LeakwiseError, UnreadableError
+from leakwise.evaluation.figures import figures
+from leakwise.evaluation.outcomes import Outcome, outcome_of, with_baseline
+from leakwise.evaluation.report import check_report_folder, qualifiers, write_report
+from leakwise.evaluation.splits import fewest_groups, group_folds
+from leakwise.model.file import Model
+from leakwise.progress import Report, silent
+from leakwise.reading import read_labels
+
+
+def evaluate(
+    data: str | os.PathLike[str],
+    model: str | os.PathLike[str] | Model | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    sample_rate: float | None = None,
+    force: bool = False,
+    progress: Report = silent,
+) -> dict[str, Any]:
+    """Score the labelled recordings of `data` and return the figures; with `out`, write them and their plots there."""
+    detector = Detector(model)
+    if out is not None:
+        check_report_folder(Path(out), force=force)
+    rows = read_labels(data)
+    outcomes, marks, sites, faults = [], [], [], []
+    simulated = False
+    for done, row in enumerate(rows):
+        progress("Scoring", done, len(rows))
+        try:
+            clip = read_clip(row, sample_rate=sample_rate)
+        except UnreadableError as error:
+            faults.append(str(error))
+            continue
+        outcomes.append(outcome_of(clip, detector.score(clip.samples, clip.sample_rate)))
+        marks.append(fingerprint(clip))
+        sites.append(clip.group)
+        simulated |= clip.simulated
+    if not any(outcome.result.status == "ok" for outcome in outcomes):
+        raise LeakwiseError(
+            f"No recording of {data} could be judged. {faults[0] if faults else outcomes[0].result.message}"
+        )
+
+    groups = site_groups(sites, [outcome.name for outcome in outcomes], marks)
+    outcomes = _with_baselines([replace(outcome, group=group) for outcome, group in zip(outcomes, groups, strict=True)])
+    heard = sum(map(bool, find_copies(marks, detector.model.card.get("fingerprints", []))))
+    warnings = list(faults)
+    if heard:
+        warnings.append(
+            f"The model was trained on {heard} of these {len(outcomes)} recordings, so these figures flatter it. "
+            "`leakwise info` shows its figures at sites left out."
+        )
+    if None in sites:
+        warnings.append("Without a group for every recording, sites are not held out and the intervals are too narrow.")
+    if detector.model.simulated:
+        warnings.append("The model was trained on simulated leaks only.")
+    report = figures([outcomes]) | {
+        "model_name": detector.name,
+        "basis": qualifiers(sites_held_out=not heard and None not in sites, simulated=simulated),
+        "trained_on": heard,
+        "warnings": warnings,
+    }
+    if faults:
+        report["not_judged"]["unreadable"] = len(faults)
+    if out is not None:
+        write_report(report, [outcomes], Path(out), force=force)
+    return report
+
+
+def _with_baselines(outcomes: list[Outcome]) -> list[Outcome]:
+    """Loudness is fitted here, on other groups than it is asked about; with too few groups, on them all."""
+    groups, labels = [outcome.group for outcome in outcomes], [outcome.leak for outcome in outcomes]
+    count = min(5, fewest_groups(groups, labels))
+    if count < 2:
+        return with_baseline(outcomes, outcomes)
+    folds = dict(zip(groups, group_folds(groups, labels, count, seed=0), strict=True))
+    fitted = {
+        outcome.name: outcome.baseline
+        for fold in range(count)
+        for outcome in with_baseline(
+            [o for o in outcomes if folds[o.group] == fold], [o for o in outcomes if folds[o.group] != fold]
+        )
+    }
+    return [replace(outcome, baseline=fitted[outcome.name]) for outcome in outcomes]

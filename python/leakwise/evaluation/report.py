@@ -1,0 +1,129 @@
+"""A report of figures, as text and as files."""
+
+import csv
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from leakwise.evaluation.figures import VERDICTS, Figure
+from leakwise.evaluation.outcomes import Outcome
+from leakwise.outputs import check_output, replacing
+
+REPORT_FORMAT = 1
+NOT_HELD_OUT = "sites not held out"
+_COLUMNS = ["path", "label", "group", "split", "status", "verdict", "probability", "loudness_baseline"]
+_NAMES = {"auc": "AUC", "auc_by_site": "AUC, sites weighted equally", "f1": "F1", "brier": "Brier score"}
+
+
+def qualifiers(*, sites_held_out: bool, simulated: bool) -> str:
+    """The words that must stand beside every figure."""
+    return ("sites held out" if sites_held_out else NOT_HELD_OUT) + (", simulated" if simulated else "")
+
+
+def show(figure: Figure | None) -> str:
+    if not figure or figure["value"] is None:
+        return "-"
+    interval = "" if figure["low"] is None else f" ({figure['low']:.3f}-{figure['high']:.3f})"
+    return f"{figure['value']:.3f}{interval}"
+
+
+def report_text(report: dict[str, Any]) -> str:
+    """The report for a terminal."""
+    basis = report["basis"]
+    lines = [f"Warning: {warning}" for warning in report.get("warnings", ())]
+    splits = f", mean of {report['splits']} splits" if report["splits"] > 1 else ""
+    lines.append(f"{report['recordings']} recordings in {report['groups']} groups{splits}; 95% intervals over groups.")
+    lines += [f"Not judged, and not counted below: {count} {status}" for status, count in report["not_judged"].items()]
+    lines += ["", f"Recordings, cut at probability 0.5 ({basis})", f"  {'':30}{'model':22}loudness alone"]
+    for name, figure in report["model"].items():
+        lines.append(f"  {_name(name):30}{show(figure):22}{show(report['loudness_baseline'].get(name))}")
+    for title, section in (
+        ("Verdicts", "verdicts"),
+        ("Other sounds", "other_sounds"),
+        ("Windows, network alone", "windows"),
+    ):
+        if report.get(section):
+            lines += ["", f"{title} ({basis})"]
+            lines += [f"  {_name(n):30}{show(f)}" for n, f in report[section].items() if f["value"] is not None]
+    invalid = sum(row["invalid"] for row in report["window_confusion"].values())
+    lines.append(f"  {'invalid, not counted':30}{invalid:g}")
+    lines += ["", f"Confusion matrix ({basis})", f"  {'label, verdict':18}" + "".join(f"{v:>9}" for v in VERDICTS)]
+    for label, row in report["confusion"].items():
+        lines.append(f"  {label:18}" + "".join(f"{round(row[verdict], 1):9g}" for verdict in VERDICTS))
+    lines += ["", f"Calibration, were half of all recordings leaks ({basis})", "  stated  observed  recordings"]
+    lines += [
+        f"  {b['stated']:6.2f}{b['observed']:10.2f}{round(b['recordings'], 1):12g}" for b in report["calibration"]
+    ]
+    return "\n".join(lines)
+
+
+def check_report_folder(out: Path, *, force: bool) -> None:
+    """Refuse a folder in which a report would replace someone else's files."""
+    from leakwise.pictures import check_picture, new_figure
+
+    check_output(out / "report.json", force=force, is_ours=lambda old: b'"leakwise_report"' in old.read_bytes()[:40])
+    header = ",".join(_COLUMNS).encode()
+    check_output(out / "recordings.csv", force=force, is_ours=lambda old: old.read_bytes().startswith(header))
+    check_picture(out / "report.png", force=force)
+    new_figure(1, 1)  # Learn now, not after the work, that matplotlib is missing.
+
+
+def write_report(report: dict[str, Any], splits: Sequence[Sequence[Outcome]], out: Path, *, force: bool) -> None:
+    """Write `report.json`, `recordings.csv` and `report.png` into `out`."""
+    from leakwise.archive.cells import guard_text
+    from leakwise.evaluation.plots import report_figure
+    from leakwise.pictures import save_figure
+
+    check_report_folder(out, force=force)
+    with replacing(out / "report.json") as scratch:
+        scratch.write_text(json.dumps({"leakwise_report": REPORT_FORMAT, **report}, indent=1, allow_nan=False))
+    rows = [
+        [
+            guard_text(o.name),
+            "leak" if o.leak else "no_leak",
+            guard_text(o.group),
+            index,
+            o.result.status,
+            o.result.verdict,
+            o.result.probability,
+            o.baseline,
+        ]
+        for index, split in enumerate(splits)
+        for o in split
+    ]
+    with (
+        replacing(out / "recordings.csv") as scratch,
+        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        csv.writer(file).writerows([_COLUMNS, *rows])
+    save_figure(report_figure(report, splits), out / "report.png", force=force)
+
+
+def _name(name: str) -> str:
+    return _NAMES.get(name) or name.replace("_", " ").replace("called no leak", "called no_leak")
+
+
+def adaptation_text(report: dict[str, Any]) -> str:
+    """What `adapt` did, for a terminal."""
+    lines = [f"Left out, not judged: {name}: {cause}" for name, cause in report["not_judged"].items()]
+    fate = "Kept as asked" if report["suspects_kept"] else "Left out (--keep-suspects keeps it)"
+    lines += [f"{fate}: {name} is labelled no_leak but sounds like a leak." for name in report["suspects"]]
+    lines.append(f"Adapted {report['base']} on {report['adapted_on']}.")
+    if report["helped"] is None:
+        lines.append("Whether it helped could not be checked: that takes at least two no_leak recordings.")
+    else:
+        lines.append(f"  {'':16}before   after   ({report['basis']})")
+        lines += [f"  {_name(n):16}{count:6}{report['after'][n]:8}" for n, count in report["before"].items()]
+        same = report["before"] == report["after"]
+        lines.append(
+            "It helped on the recordings held out."
+            if report["helped"]
+            else f"It did not help on the recordings held out{': the counts are the same' if same else ''}."
+        )
+    if not report["heard_leaks"]:
+        lines.append("No leak was among the recordings, so how many leaks it finds on this device is not measured.")
+    lines += [f"{name}: {value}" for name, value in report["findings"].items()]
+    if levels := report["levels_db"]:
+        lines.append(f"It answers unsure where the noise floor is outside {levels[0]:.0f} to {levels[1]:.0f} dBFS.")
+    return "\n".join(lines)

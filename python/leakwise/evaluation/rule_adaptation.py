@@ -1,0 +1,82 @@
+"""Move a verdict rule to another device. A few recordings can fix its gain, but cannot teach it new weights."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from leakwise.evaluation.logistic import sigmoid
+from leakwise.evaluation.outcomes import Outcome
+from leakwise.evaluation.rule_fitting import Lessons, telling_evidence
+from leakwise.model.rule import Logistic, Rule
+from leakwise.recipes.base import Evidence, Recipe
+
+_FLOOR = "floor_db"
+_FAR_DB = 10.0  # Beyond the levels heard in adapting, no verdict is given.
+
+
+def adapted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rule:
+    """`rule` with its levels moved to those of `outcomes`, which may all be of one label."""
+    lessons = Lessons.of(outcomes)
+    gain = _gain_db(rule, lessons)
+    by_level = {cue.name for cue in recipe.cues if cue.uses_level}
+
+    def moved(head: Logistic) -> Logistic:
+        return Logistic(head.weights, head.bias - gain * head.weights.get(_FLOOR, 0.0))
+
+    def recentred(head: Logistic) -> Logistic:
+        recordings = len({outcome.name for outcome in outcomes})
+        return _recentred(head, lessons, recordings) if len(set(lessons.leak)) == 2 else head
+
+    usual = {
+        label: {
+            name: (low + gain, high + gain) if name in by_level and name.endswith("_db") else (low, high)
+            for name, (low, high) in ranges.items()
+        }
+        for label, ranges in rule.usual.items()
+    }
+    floors = lessons.column(_FLOOR)
+    loudest = floors.max() if lessons.leak.any() else max(floors.max(), usual["leak"][_FLOOR][1])
+    return replace(
+        rule,
+        level=recentred(moved(rule.level)),
+        character=recentred(rule.character),
+        overall=recentred(moved(rule.overall)),
+        familiar=rule.familiar | {_FLOOR: (float(floors.min() - _FAR_DB), float(loudest + _FAR_DB))},
+        usual=usual,
+    )
+
+
+def suspects(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """The no-leak recordings that mostly sound like a leak, at the model's gain or at the gain that the rest suggest."""
+
+    def mostly(holds: Sequence[bool]) -> bool:
+        return 2 * sum(holds) >= len(holds)
+
+    clear = {o.name: telling_evidence(o.result) for o in outcomes if not o.leak}
+    innocent = [o for o in outcomes if not o.leak and not mostly([rule.character(e) >= 0 for e in clear[o.name]])]
+    gains = [0.0, _gain_db(rule, Lessons.of(innocent))] if innocent else [0.0]
+
+    def leaks(evidence: Evidence) -> bool:
+        return any(rule.judge(evidence | {_FLOOR: evidence[_FLOOR] - g}, recipe).verdict == "leak" for g in gains)
+
+    return [o for o in outcomes if not o.leak and mostly([leaks(evidence) for evidence in clear[o.name]])]
+
+
+def _gain_db(rule: Rule, lessons: Lessons) -> float:
+    """How much louder these recordings are than those of the same label that the rule knows."""
+    gains = [
+        lessons.range(_FLOOR, leak, 0.5, 0.5)[0] - np.mean(rule.usual["leak" if leak else "no_leak"][_FLOOR])
+        for leak in set(lessons.leak)
+    ]
+    return float(np.mean(gains))
+
+
+def _recentred(head: Logistic, lessons: Lessons, recordings: int) -> Logistic:
+    """The likeliest bias, given a prior of one unit of log-odds about the old one."""
+    log_odds = np.array([head(evidence) for evidence in lessons.evidence])
+    shift = 0.0
+    for _ in range(200):
+        slope = recordings * lessons.weights @ (sigmoid(log_odds + shift) - lessons.leak) + shift
+        shift -= slope / (1 + recordings / 4)  # The steepest that the slope can be, so no step overshoots.
+    return Logistic(head.weights, head.bias + float(shift))

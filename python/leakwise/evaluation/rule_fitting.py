@@ -1,0 +1,119 @@
+"""Fit the verdict rule to the evidence of labelled recordings. The network must not have been trained on them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leakwise.detection.events import judge_recording
+from leakwise.detection.result import Result
+from leakwise.detection.track import judged_segment
+from leakwise.errors import LeakwiseError
+from leakwise.evaluation.logistic import fit_logistic
+from leakwise.evaluation.outcomes import Outcome
+from leakwise.evaluation.splits import balanced_weights
+from leakwise.model.file import Model
+from leakwise.model.rule import Logistic, Range, Rule
+from leakwise.recipes.base import NETWORK, Cue, Evidence, Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleSettings:
+    """The `[rule]` table of a settings file."""
+
+    ridge: float = 0.02
+    level_free_ridge: float = 0.06  # In the probability. Stronger, because these cues travel worse between devices.
+    leak_above: float = 0.6
+    no_leak_below: float = 0.4
+    other_sounds_share: float = 0.25  # Of the weight of the negatives, in judging a sound's character.
+    other_sounds_alarms: float = 0.005  # The share of other sounds that may pass the network's veto.
+    leave_out: tuple[str, ...] = ()  # Cues that the rule must not use.
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Segments' evidence with labels, weighted so that each label, and each site within it, counts equally."""
+
+    evidence: list[Evidence]
+    leak: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> "Lessons":
+        rows = [(evidence, outcome) for outcome in outcomes for evidence in telling_evidence(outcome.result)]
+        labels = [outcome.leak for _, outcome in rows]
+        weights = balanced_weights([outcome.group for _, outcome in rows], labels)
+        return cls([evidence for evidence, _ in rows], np.array(labels, bool), weights)
+
+    def column(self, name: str) -> np.ndarray:
+        return np.array([evidence[name] for evidence in self.evidence], np.float64)
+
+    def fit(self, cues: Sequence[Cue], ridge: float | Sequence[float]) -> Logistic:
+        x = np.array([self.column(cue.name) for cue in cues]).reshape(len(cues), len(self.leak)).T
+        slopes, bias = fit_logistic(x, self.leak, self.weights, signs=[cue.towards_leak for cue in cues], ridge=ridge)
+        return Logistic({cue.name: float(slope) for cue, slope in zip(cues, slopes, strict=True)}, bias)
+
+    def range(self, name: str, leak: bool, low: float = 0.1, high: float = 0.9) -> Range:
+        chosen = self.leak == leak
+        ends = np.quantile(self.column(name)[chosen], [low, high], weights=self.weights[chosen], method="inverted_cdf")
+        return float(ends[0]), float(ends[1])
+
+
+def telling_evidence(result: Result) -> list[Evidence]:
+    """The segments of the channel with the highest noise floor: a label belongs to a recording, not to every channel."""
+    live = [channel.segments for channel in result.channels if channel.segments]
+    loudest = max(live, key=lambda segments: np.median([s.evidence["floor_db"] for s in segments]), default=())
+    return [segment.evidence for segment in loudest]
+
+
+def fit_rule(
+    recipe: Recipe, outcomes: Sequence[Outcome], settings: RuleSettings, other_sounds: Sequence[Outcome] = ()
+) -> Rule:
+    """`other_sounds` come from no pipe sensor: they teach what a leak does not sound like, but nothing of levels."""
+    lessons, others = Lessons.of(outcomes), Lessons.of(other_sounds)
+    if len(set(lessons.leak)) < 2:
+        raise LeakwiseError(
+            f"The rule needs leak and no_leak recordings with at least {recipe.min_valid_s:g} s of valid sound each, "
+            f"sampled at {recipe.lowest_rate:g} Hz or more, and one label has none."
+        )
+    cues = [cue for cue in recipe.cues if cue.towards_leak and cue.name not in settings.leave_out]
+    taught = lessons
+    if others.evidence:
+        kept = np.where(lessons.leak, 1, 1 - settings.other_sounds_share)
+        weights = np.append(lessons.weights * kept, others.weights * settings.other_sounds_share / 2)
+        taught = Lessons(lessons.evidence + others.evidence, np.append(lessons.leak, others.leak), weights)
+    rule = Rule(
+        level=lessons.fit([cue for cue in cues if cue.uses_level], settings.ridge),
+        character=taught.fit([cue for cue in cues if not cue.uses_level], settings.ridge),
+        overall=lessons.fit(cues, [settings.ridge if cue.uses_level else settings.level_free_ridge for cue in cues]),
+        leak_above=settings.leak_above,
+        no_leak_below=settings.no_leak_below,
+        usual={
+            label: {cue.name: lessons.range(cue.name, leak) for cue in recipe.cues}
+            for label, leak in (("leak", True), ("no_leak", False))
+        },
+    )
+    if NETWORK.name in settings.leave_out:
+        return rule
+    alarms = sorted((e[NETWORK.name] for e in others.evidence if rule.judge(e, recipe).verdict == "leak"), reverse=True)
+    allowed = math.floor(settings.other_sounds_alarms * len(others.evidence))
+    return replace(rule, network_above=alarms[allowed]) if len(alarms) > allowed else rule
+
+
+def rejudged(outcome: Outcome, model: Model) -> Outcome:
+    """The verdict and probability that `model`'s rule gives the same evidence, without hearing the sound again."""
+    findings = [
+        judge_recording(
+            [judged_segment(model, segment.evidence, segment.start, segment.end) for segment in channel.segments],
+            0.0,
+            channel.channel,
+            model.recipe.persistence,
+        )
+        for channel in outcome.result.channels
+        if channel.segments
+    ]
+    if not findings:
+        return outcome
+    best = max(findings, key=lambda finding: finding.precedence)
+    return replace(outcome, result=replace(outcome.result, verdict=best.verdict, probability=best.probability))

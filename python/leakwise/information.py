@@ -1,0 +1,53 @@
+"""What is installed, and what a model is."""
+
+import os
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from leakwise import __version__
+from leakwise.detection.summary import SIMULATED
+from leakwise.dsp import instruction_set, instruction_sets
+from leakwise.evaluation.report import adaptation_text, report_text
+from leakwise.model.file import load_model
+from leakwise.recipes import METHODS
+
+_LAID_OUT_APART = ("report", "adaptation", "settings", "fingerprints", "simulated")
+
+
+def info(model: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+    """Versions and the instruction set; with `model`, its recipe, rule and card too."""
+    facts: dict[str, Any] = {
+        "versions": {"leakwise": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in ("numpy", "numba", "onnxruntime", "soundfile")},
+        "instruction_set": instruction_set(),
+        "instruction_sets": instruction_sets(),
+    }
+    if model is None:
+        shipped = map(load_model, METHODS)
+        return facts | {"models": {loaded.name: loaded.card.get("summary", "") for loaded in shipped}}
+    loaded = load_model(model)
+    card = {name: value for name, value in loaded.card.items() if name != "fingerprints"}
+    return facts | {"model": loaded.name, "recipe": loaded.recipe.to_dict(), "rule": asdict(loaded.rule), "card": card}
+
+
+def info_text(facts: dict[str, Any]) -> str:
+    lines = [
+        _listed(facts["versions"]),
+        f"instruction set: {facts['instruction_set']} (this processor has {', '.join(facts['instruction_sets'])})",
+    ]
+    lines += [f"model {name}: {summary}" for name, summary in facts.get("models", {}).items()]
+    if card := facts.get("card"):
+        lines += ["", f"model: {facts['model']}", *([SIMULATED] if card.get("simulated") else [])]
+        lines += [f"{name.replace('_', ' ')}: {_listed(v)}" for name, v in card.items() if name not in _LAID_OUT_APART]
+        lines += [f"recipe: {_listed(facts['recipe'])}", "Probabilities assume that half of all recordings leak."]
+        if "report" in card:
+            lines += ["", "As measured in training:", report_text(card["report"])]
+        if "adaptation" in card:
+            lines += ["", adaptation_text(card["adaptation"])]
+    return "\n".join(lines)
+
+
+def _listed(value: Any) -> str:
+    return ", ".join(f"{name} {part}" for name, part in value.items()) if isinstance(value, dict) else str(value)

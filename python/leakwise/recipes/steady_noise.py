@@ -1,0 +1,104 @@
+"""The part of a sound that never stops, measured from a spectrogram."""
+
+import math
+
+import numpy as np
+
+from leakwise.dsp.jit import kernel
+from leakwise.recipes.base import Floats
+
+NAMES = ("floor_db", "hiss_share_db", "unsteadiness", "spread_db", "tone_share", "hum_share")
+_TINY = 1e-30
+_TONE_REACH = 3  # Bins on each side. A Hann-windowed tone is narrower than this, and a pipe's resonance wider.
+# Ranks among the frames. Nothing that decides a verdict looks above _TYPICAL, so a passing lorry changes little.
+_FLOOR, _QUIET, _TYPICAL, _LOUD = 0.1, 0.5, 0.65, 0.9
+
+
+@kernel
+def _rank(ordered: Floats, share: float) -> float:
+    position = share * (len(ordered) - 1)
+    below = int(position)
+    above = min(below + 1, len(ordered) - 1)
+    return ordered[below] + (position - below) * (ordered[above] - ordered[below]) + _TINY
+
+
+@kernel
+def _weighted_sums(power: Floats, weights: Floats) -> Floats:
+    sums = np.empty(len(power), np.float32)
+    for frame in range(len(power)):
+        total = np.float32(0)
+        for index in range(power.shape[1]):
+            total += power[frame, index] * weights[index]
+        sums[frame] = total
+    return sums
+
+
+@kernel
+def _ordered(values: Floats) -> Floats:
+    """Insertion sort: there are few frames, and Numba compiles its own sort slowly."""
+    ordered = values.copy()
+    for index in range(1, len(ordered)):
+        value, place = ordered[index], index
+        while place and ordered[place - 1] > value:
+            ordered[place] = ordered[place - 1]
+            place -= 1
+        ordered[place] = value
+    return ordered
+
+
+@kernel
+def _running_least(values: Floats, sign: np.float32) -> Floats:
+    """The running minimum, or with a sign of -1 the running maximum."""
+    result = values.copy()
+    for shift in range(1, _TONE_REACH + 1):
+        for index in range(len(values) - shift):
+            result[index] = sign * min(sign * result[index], sign * values[index + shift])
+        for index in range(len(values) - shift):
+            result[index + shift] = sign * min(sign * result[index + shift], sign * values[index])
+    return result
+
+
+@kernel
+def steady_noise(power: Floats, first_hiss: int) -> tuple[float, float, float, float, float, float]:
+    """The values of NAMES for a power spectrogram, (frames, bins), whose hiss band starts at bin `first_hiss`."""
+    frames, bins = power.shape
+    weights = np.ones(bins, np.float32)
+    whole = _ordered(_weighted_sums(power, weights))
+    for index in range(first_hiss):
+        weights[index] = 0
+    levels = _weighted_sums(power, weights)
+    ordered = _ordered(levels)
+
+    quiet, count = np.zeros(bins, np.float32), 0
+    limit = ordered[int(_QUIET * (frames - 1))]
+    for frame in range(frames):
+        if levels[frame] <= limit:
+            count += 1
+            for index in range(bins):
+                quiet[index] += power[frame, index]
+    # An opening removes peaks narrower than its reach; up to twice what it leaves is the noise's own ripple.
+    opened = _running_least(_running_least(quiet, np.float32(1)), np.float32(-1))
+    all_power = all_noise = hiss_power = hiss_noise = _TINY
+    for index in range(bins):
+        noise = min(quiet[index], 2 * opened[index])
+        all_power += quiet[index]
+        all_noise += noise
+        if index >= first_hiss:
+            hiss_power += quiet[index]
+            hiss_noise += noise
+    # Every bin gets an equal say in steadiness, short of those that hold only rounding noise.
+    least = 1e-6 * all_power / bins + _TINY
+    for index in range(bins):
+        weights[index] = count / (quiet[index] + least) / bins
+    whitened = _ordered(_weighted_sums(power, weights))
+
+    floor = _rank(ordered, _FLOOR) * hiss_noise / hiss_power
+    wander_db = 10 * math.log10(_rank(whitened, _TYPICAL) / _rank(whitened, _FLOOR))
+    return (
+        10 * math.log10(floor),
+        10 * math.log10(floor / _rank(whole, _TYPICAL)),
+        math.log(max(wander_db, 0.25)) / math.log(2),  # Steadier than noise can be is no more like a leak.
+        10 * math.log10(_rank(ordered, _LOUD) / _rank(ordered, _FLOOR)),
+        1 - hiss_noise / hiss_power,
+        1 - all_noise / all_power,
+    )

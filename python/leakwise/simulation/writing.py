@@ -1,0 +1,45 @@
+"""Simulated recordings on disk, with their label table."""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+
+import soundfile
+
+from leakwise.clips import Clip
+from leakwise.outputs import check_output, replacing
+
+_COLUMNS = ["path", "label", "group", "category", "domain"]
+_MARK = "simulated by leakwise"
+
+
+def write_clips(clips: Iterable[Clip], out: Path, *, force: bool = False) -> int:
+    """Write each clip to `out` as 24-bit `simulated_NAME.wav`, then `labels.csv`. Returns how many."""
+    table = out / "labels.csv"
+    check_output(table, force=force, is_ours=_lists_simulations)
+    rows = []
+    for clip in clips:
+        label = "leak" if clip.leak else "no_leak"
+        name = f"{label}/simulated_{clip.name}.wav"
+        check_output(out / name, force=force, is_ours=_is_simulation)
+        rate, channels = round(clip.sample_rate), len(clip.samples)
+        with (
+            replacing(out / name) as scratch,
+            soundfile.SoundFile(scratch, "w", rate, channels, "PCM_24", format="WAV") as file,
+        ):
+            file.comment = _MARK
+            file.write(clip.samples.T.clip(-1, 1))
+        rows.append([name, label, clip.group, clip.category, clip.domain])
+    with replacing(table) as scratch, scratch.open("w", newline="", encoding="utf-8") as text:
+        csv.writer(text).writerows([_COLUMNS, *rows])
+    return len(rows)
+
+
+def _lists_simulations(table: Path) -> bool:
+    header, *rows = table.read_bytes().splitlines() or [b""]
+    return header == ",".join(_COLUMNS).encode() and all(b"/simulated_" in row for row in rows)
+
+
+def _is_simulation(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _MARK.encode() in file.read(256)

@@ -1,0 +1,165 @@
+"""The pseudo-siamese CNN of Zhang and colleagues (2023), built from a description of its streams."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from leakwise.errors import LeakwiseError
+from leakwise.recipes.base import Inputs
+from leakwise.recipes.water import WaterRecipe
+from leakwise.settings import from_settings
+from leakwise.training.graph import Graph
+from leakwise.training.network import LeakNetwork
+
+_TFD_FEATURES = 21
+_POOLED_LAYERS = 2
+_RAW_STRIDE = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class StreamSpec:
+    input: str = "features"  # "raw", "features", or their parts "mfcc" and "tfd".
+    kernels: tuple[int, ...] = (7, 3, 3)
+    filters: tuple[int, ...] = (16, 32, 64)  # The last repeats for further layers.
+    residual: bool = False  # Around the layers after the third.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The `[architecture]` table of a settings file. The defaults are the paper's network."""
+
+    streams: tuple[StreamSpec, ...] = (StreamSpec(), StreamSpec(input="raw", kernels=(500, 10, 3)))
+    fusion_layers: int = 2
+    fusion_residual: bool = True
+    dense: int = 20
+    dropout: float = 0.5
+    input_limit: float = 0.0  # Clamp standardised inputs to this many deviations; 0 does not. It helps int8.
+
+    def __post_init__(self) -> None:
+        streams = [s if isinstance(s, StreamSpec) else from_settings(StreamSpec, s, "streams") for s in self.streams]
+        object.__setattr__(self, "streams", tuple(streams))
+
+
+class Layer(nn.Module):
+    """Convolution, batch norm, ReLU, and perhaps pooling."""
+
+    def __init__(self, channels: int, filters: int, kernel: int, *, stride: int = 1, pool: bool = False) -> None:
+        super().__init__()
+        self.conv = nn.Conv1d(channels, filters, kernel, stride, padding=stride)
+        self.norm = nn.BatchNorm1d(filters)
+        self.pool = pool
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.norm(self.conv(x))
+        return (nn.functional.max_pool1d(x, 2) if self.pool else x).relu()
+
+    def write_graph(self, graph: Graph, x: str) -> str:
+        x = graph.node("Relu", graph.conv(x, self.conv, self.norm))
+        return graph.pool(x) if self.pool else x
+
+
+class Stack(nn.Module):
+    """Layers in a row, with a residual connection around those from `residual_from` on."""
+
+    def __init__(self, layers: Sequence[Layer], residual_from: int | None) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(layers)
+        self.residual_from = residual_from
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        skip = None
+        for index, layer in enumerate(self.layers):
+            skip = x if index == self.residual_from else skip
+            x = layer(x)
+        return x if skip is None else x + skip
+
+    def write_graph(self, graph: Graph, x: str) -> str:
+        skip = None
+        for index, layer in enumerate(self.layers):
+            assert isinstance(layer, Layer)
+            skip = x if index == self.residual_from else skip
+            x = layer.write_graph(graph, x)
+        return x if skip is None else graph.node("Add", x, skip)
+
+
+class PCNN(LeakNetwork):
+    mean: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, architecture: Architecture, recipe: WaterRecipe) -> None:
+        super().__init__()
+        self.architecture, self.recipe = architecture, recipe
+        count = len(recipe.feature_names)
+        split = count - _TFD_FEATURES
+        self._columns = {"raw": (0, recipe.window), "features": (0, count), "mfcc": (0, split), "tfd": (split, count)}
+        self.register_buffer("mean", torch.zeros(count))
+        self.register_buffer("scale", torch.ones(count))
+        try:
+            self.streams = nn.ModuleList(_stream(spec) for spec in architecture.streams)
+            with torch.no_grad():
+                _, width, length = self.eval()._joined(torch.zeros(1, recipe.window), torch.zeros(1, count)).shape
+        except (RuntimeError, KeyError, IndexError, ValueError) as error:
+            raise LeakwiseError(
+                f"These streams make no network ({error}). Each needs an input ({', '.join(self._columns)}) and kernels "
+                "that fit it, and all must end with as many filters."
+            ) from error
+        layers = [Layer(width, width, 3) for _ in range(architecture.fusion_layers)]
+        self.fusion = Stack(layers, 0 if architecture.fusion_residual else None)
+        self.hidden = nn.Linear(width * length, architecture.dense)
+        self.dropout = nn.Dropout(architecture.dropout)
+        self.output = nn.Linear(architecture.dense, 2)
+        for module in self.train().modules():
+            if isinstance(module, nn.Conv1d | nn.Linear):
+                nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+
+    def forward(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
+        hidden = self.hidden(self.fusion(self._joined(raw, features)).flatten(1)).relu()
+        classes = self.output(self.dropout(hidden))
+        return classes[:, 1] - classes[:, 0]  # The log-odds of the paper's two-way softmax.
+
+    def standardise(self, inputs: Inputs) -> None:
+        features = inputs["features"].astype(np.float64)
+        deviation = features.std(axis=0)
+        # The rounding noise of a constant feature would otherwise be blown up into a signal.
+        varies = (deviation > 0) & ~np.isin(self.recipe.feature_names, self.recipe.constant_features)
+        self.mean.copy_(torch.from_numpy(features.mean(axis=0)))
+        self.scale.copy_(torch.from_numpy(varies / np.where(varies, deviation, 1)))
+
+    def write_graph(self, graph: Graph) -> str:
+        maps = []
+        for spec, stream in zip(self.architecture.streams, self.streams, strict=True):
+            assert isinstance(stream, Stack)
+            first, stop = self._columns[spec.input]
+            if spec.input == "raw":
+                x = graph.input("raw")
+            else:
+                x = graph.node("Mul", graph.node("Sub", graph.input("features"), self.mean), self.scale)
+                x = x if spec.input == "features" else graph.node("Slice", x, [first], [stop], [1])
+            if limit := float(self.architecture.input_limit):
+                x = graph.node("Clip", x, -limit, limit)
+            maps.append(stream.write_graph(graph, graph.node("Reshape", x, [-1, 1, 1, stop - first])))
+        x = self.fusion.write_graph(graph, graph.node("Concat", *maps, axis=3) if len(maps) > 1 else maps[0])
+        x = graph.node("Relu", graph.dense(graph.node("Flatten", x), self.hidden))
+        return graph.node("Gemm", x, self.output.weight.diff(dim=0), self.output.bias.diff(), transB=1)
+
+    def _joined(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
+        standard, limit = (features - self.mean) * self.scale, self.architecture.input_limit
+        maps = []
+        for spec, stream in zip(self.architecture.streams, self.streams, strict=True):
+            x = (raw if spec.input == "raw" else standard)[:, None, slice(*self._columns[spec.input])]
+            maps.append(stream(x.clamp(-limit, limit) if limit else x))
+        return torch.cat(maps, dim=2)
+
+
+def _stream(spec: StreamSpec) -> Stack:
+    layers, channels = [], 1
+    for index, kernel in enumerate(spec.kernels):
+        filters = spec.filters[min(index, len(spec.filters) - 1)]
+        stride = _RAW_STRIDE if spec.input == "raw" and index == 0 else 1
+        pool = index < min(_POOLED_LAYERS, len(spec.kernels) - 1)
+        layers.append(Layer(channels, filters, kernel, stride=stride, pool=pool))
+        channels = filters
+    return Stack(layers, 3 if spec.residual else None)
