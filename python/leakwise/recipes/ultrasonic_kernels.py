@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.dsp.compiling import kernel
+from leakwise.dsp.jit import kernel
 from leakwise.recipes.base import Floats
 
 BLOCKS = 20
