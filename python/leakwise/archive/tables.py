@@ -13,7 +13,7 @@ from leakwise.archive.rows import PERS, RECORDING_COLUMNS, Row, columns
 from leakwise.errors import LeakwiseError
 from leakwise.extras import require
 from leakwise.reading.decoding import FileFault
-from leakwise.reading.tables import read_lines
+from leakwise.reading.tables import Line, read_lines
 
 FORMATS = ("csv", "jsonl", "parquet")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -95,9 +95,11 @@ def has_our_columns(path: Path) -> bool:
 def _column_names(path: Path) -> list[str]:
     if path.suffix.lower().lstrip(".") not in FORMATS or not path.is_file():
         return []
-    rows = _stored_rows(path)
     try:
-        return list(next(rows, (0, {}))[1])
+        if path.suffix.lower() == ".csv":  # It may have been cut off after its header.
+            with open(path, "rb") as file:
+                return next(read_lines(file, _has_header), (0, []))[1]
+        return list(next(_stored_rows(path), (0, {}))[1])
     except (FileFault, OSError, ValueError, TypeError):
         return []
 
@@ -132,10 +134,14 @@ def _stored_rows(path: Path) -> Iterator[tuple[int, Row]]:
         elif path.suffix.lower() == ".jsonl":
             yield from ((number, json.loads(line)) for number, line in enumerate(file, start=1) if line.strip())
         else:
-            lines = read_lines(file, lambda top: bool(top) and set(top[0][1]) >= _SIGNATURE)
+            lines = read_lines(file, _has_header)
             _, header = next(lines, (0, []))
             for number, cells in lines:
                 yield number, dict.fromkeys(header) | dict(zip(header, map(_unguard_cell, cells), strict=False))
+
+
+def _has_header(top: list[Line]) -> bool:
+    return bool(top) and set(top[0][1]) >= _SIGNATURE
 
 
 def _typed(value: Any, kind: type) -> Any:

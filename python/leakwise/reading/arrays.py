@@ -83,9 +83,10 @@ def _layout(shape: tuple[int, ...], channels: int | None, *, time_first: bool) -
 def decode_mat(request: Request) -> Decoded:
     matlab = require("scipy.io", "formats", "Reading a MATLAB file")
     try:
-        shapes = {name: shape for name, shape, kind in matlab.whosmat(request.file) if kind in _MATLAB_NUMBERS}
+        variables = [variable for variable in matlab.whosmat(request.file) if variable[2] in _MATLAB_NUMBERS]
     except NotImplementedError as error:
         raise FileFault("MATLAB 7.3 files are not read. Save it again with save(..., '-v7').") from error
+    shapes, classes = ({variable[0]: variable[part] for variable in variables} for part in (1, 2))
     signals = [name for name, shape in shapes.items() if math.prod(shape) > 1 and name.lower() not in _TIME_VARIABLES]
     if len(signals) != 1:
         raise FileFault(
@@ -97,8 +98,10 @@ def decode_mat(request: Request) -> Decoded:
 
     def load(name: str) -> Any:
         request.file.seek(0)
-        # MATLAB stores whole-numbered doubles as integers, which would be taken for PCM.
-        return matlab.loadmat(request.file, variable_names=[name], mat_dtype=True)[name]
+        array = matlab.loadmat(request.file, variable_names=[name])[name]
+        # MATLAB stores whole-numbered doubles as integers, which must not be taken for PCM.
+        is_pcm = "int" in classes[name]
+        return array.astype(classes[name] if is_pcm else np.float32) if array.dtype.kind in "iu" else array
 
     rates = {
         float(load(name).item())

@@ -9,13 +9,14 @@ from leakwise.errors import LeakwiseError
 
 STAMP = re.compile(
     r"""(?<!\d)(?P<year>199\d|20\d\d)(?P<sep>[-_./]?)(?P<month>0[1-9]|1[0-2])(?P=sep)(?P<day>[0-3]\d)
-    (?:(?:[-_T\ $]{0,3}|\ at\ )(?P<hour>[01]\d|2[0-3])(?P<tick>[-_.:h]?)(?P<minute>[0-5]\d)
-       (?:(?:(?P=tick)|m)(?P<second>[0-5]\d)(?P<fraction>\.\d{1,9})?)?
+    (?:(?:[-_T\ $]{0,3}|\ at\ )(?P<hour>[01]\d|2[0-3]|(?<=\ )\d(?=[.:h]))(?P<tick>[-_.:h]?)(?P<minute>[0-5]\d)
+       (?:(?:(?P=tick)|m)(?P<second>[0-5]\d)(?P<fraction>\.\d{1,9}|\d{3}|\d{6})?)?
        (?P<zone>Z(?![A-Za-z])|_?UTC|[+-][01]\d:[0-5]\d|\+[01]\d[03]0)?
        (?:[-_\ ]?(?P<half>[AaPp])[Mm](?![A-Za-z]))?
     )?(?!\d)""",
     re.VERBOSE,
 )
+_DAY_AND_MONTH = re.compile(r"(?<![^\W_])\d\d?([-_./])\d\d?\1$")
 _DIRECTIVES = {
     "Y": r"\d{4}",
     "j": r"\d{3}",
@@ -38,10 +39,12 @@ def find_stamp(text: str) -> datetime | None:
     """
     for match in sorted(STAMP.finditer(text), key=lambda match: match["hour"] is None):
         part = match.groupdict("")
+        if part["sep"] and _DAY_AND_MONTH.search(text, 0, match.start()):
+            continue  # In "03-04-2024-10-11" the year ends a date, and a time follows.
         hour = int(part["hour"] or 0)
         if part["half"]:
             hour = hour % 12 + 12 * (part["half"] in "Pp")
-        time = f"{hour:02}:{part['minute'] or '00'}:{part['second'] or '00'}{part['fraction']}"
+        time = f"{hour:02}:{part['minute'] or '00'}:{part['second'] or '00'}." + (part["fraction"].lstrip(".") or "0")
         zone = "Z" if "UTC" in part["zone"] else part["zone"]
         try:
             return datetime.fromisoformat(f"{part['year']}-{part['month']}-{part['day']}T{time}{zone}")

@@ -136,7 +136,8 @@ def _from_folders(root: Path) -> list[LabelledRecording]:
                 f"{path} is not in a folder named for a label. Put each recording under a folder such as leak or "
                 f"no_leak inside {root}, or list them in labels.csv with the columns path and label."
             )
-        index, leak, category = labelled[-1]  # The innermost: "leak_study/no_leak" is no leak.
+        # The innermost word counts: "leak_study/no_leak/1" is no leak.
+        index, leak, category = max(labelled, key=lambda found: (len(folders[found[0]]) > 1, found[0]))
         others = folders[:index] + folders[index + 1 :]
         recordings.append(LabelledRecording(path, leak, "/".join(others) or None, category))
     if not recordings:

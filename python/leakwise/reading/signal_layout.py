@@ -13,6 +13,7 @@ from leakwise.reading.tables import Line, plain
 
 _NUMBER = re.compile(r"[-+\u2212]?(?:\d[\d.,']*\d|\d\.?|[.,]\d+)(?:[eE][-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[T ] *)?(?:(\d\d?):)?(\d\d):(\d\d(?:[.,]\d+)?)(Z|[-+][\d:]+)?")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*[^\W\d]+")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _SECONDS_IN = {
     spelling: seconds
@@ -29,7 +30,7 @@ _SECONDS_IN = {
 _TIME_WORDS = {"t", "time", "times", "timestamp", "elapsed", "zeit", "tiempo", "temps", "tempo", "tijd"}
 _NOT_SOUND = re.compile(r"temp(erature)?|batt(ery)?|rssi|humidity|lat(itude)?|lon(gitude)?|label|id|serial|date|notes?")
 _STATED_RATE = re.compile(
-    r"\b(?:sampl(?:e|ing)[ _]?(?:rate|freq\w*)|fs)\W*?(k?hz)?[^\w.]*(\d[\d.,]*?)[ ,;]*(k?hz|k?sa?/s)?[ ,;)]*$"
+    r"\b(?:sampl(?:e|ing)[ _,]?(?:rate|freq\w*)|fs)\W*?(k?hz)?[^\w.]*(\d[\d.,]*?)[ ,;]*(k?hz|k?sa?/s)?[ ,;)]*$"
 )
 
 
@@ -107,7 +108,7 @@ def find_layout(head: list[Line]) -> Layout:
     is_full = [all(_kind(cell_at(cells, column)) == kinds[column] for column in used) for _, cells in head]
     if not any(is_full):
         raise FileFault("No row has a number in every column. Keep only the time and the signal.")
-    first = is_full.index(True)
+    first = _first_line(head, is_full.index(True), used)
     rows = [cells for (_, cells), full in zip(head, is_full, strict=True) if full]
     headings = _headings(head[:first], len(kinds))
     numbers = [column for column in used if kinds[column] == "number"]
@@ -124,6 +125,9 @@ def find_layout(head: list[Line]) -> Layout:
         for column in numbers
         if column not in axes and not any(map(_NOT_SOUND.fullmatch, _words(headings[column])))
     ]
+    for column, cell in enumerate(rows[-1]):
+        if _WITH_UNIT.fullmatch(cell) and (not signals or _is_time_heading(cell_at(headings, column))):
+            raise FileFault(f"Column {column + 1} has units in its cells ({cell!r}). Move the unit into the heading.")
     if not signals:
         raise FileFault("The table holds no column of samples.")
     # Best first: times in a stated unit, clock times, times in no stated unit, sample numbers.
@@ -142,6 +146,15 @@ def find_layout(head: list[Line]) -> Layout:
         stated_rate=_stated_rate(head[:first]),
         start_time=_start_time(rows[0][clocks[0]]) if clocks else None,
     )
+
+
+def _first_line(head: list[Line], first_full: int, used: list[int]) -> int:
+    """Rows with a gap or a slip in them are samples too, if they lie between the header and the first full row."""
+    for index in reversed(range(first_full)):
+        cells = head[index][1]
+        if not any(_kind(cell_at(cells, column)) in ("number", "clock") for column in used):
+            return index + 1 if len(cells) > used[-1] else first_full
+    return first_full
 
 
 def cell_at(cells: list[str], column: int) -> str:

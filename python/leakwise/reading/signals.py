@@ -127,7 +127,7 @@ def _without_footer(lines: Iterator[Line], layout: Layout, notes: list[str]) -> 
     held: list[Line] = []
     for line in lines:
         cell = cell_at(line[1], column)
-        if cell[-1:].isdigit() and cell[0] in "0123456789+-.,\u2212":
+        if cell[-1:].isdigit() and (cell[0].isdigit() or cell[0] in "+-.,\u2212"):
             yield from held
             held.clear()
             yield line

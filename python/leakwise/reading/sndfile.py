@@ -12,7 +12,7 @@ from leakwise.reading.metadata import read_comment
 _UNKNOWN_LENGTH = 2**63 - 1
 _CUT_SHORT = "The file is cut short; the sound that it holds was read."
 # libsndfile mends these faults on opening, and admits to them only in its log.
-_SHORT_IN_LOG = re.compile(r"(?:SSND|Data Size|data) *: (\d+) \(should be (\d+)\)")
+_SHORT_IN_LOG = re.compile(r"(?:SSND|Data Size|data|riff) *: (\d+) \(should be (\d+)\)")
 _NO_END_IN_LOG = re.compile(r"lacks an end-of-stream|Junk after the last page|ended unexpectedly", re.IGNORECASE)
 
 

@@ -19,6 +19,7 @@ from leakwise.reading.formats import WORKBOOK_MARKS
 
 HEAD_ROWS = 300  # The header must lie within this many rows of the top.
 _SEPARATORS = "\t;,| "
+_END = "\uffff"  # A last line that is no character. An unclosed quote swallows it, as it did the rows before.
 
 Line = tuple[int, list[str]]  # A row's number, as a spreadsheet shows it, and its cells.
 Fit = Callable[[list[Line]], float]
@@ -129,7 +130,12 @@ def _text_lines(file: IO[bytes], fit: Fit) -> Iterator[Line]:
         lines = _bounded_lines(text)
         head = list(islice(lines, HEAD_ROWS))
         separator = max(_SEPARATORS, key=lambda candidate: fit(list(_split(head, candidate))))
-        yield from _split(chain(head, lines), separator)
+        for number, cells in _split(chain(head, lines, [_END]), separator):
+            if cells == [_END]:
+                return
+            if cells[-1].endswith(_END):
+                raise FileFault(f"Row {number} opens a quote that is never closed. Close it or remove it.")
+            yield number, cells
     except UnicodeError as error:
         raise FileFault("The file is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from error
     except csv.Error as error:

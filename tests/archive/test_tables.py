@@ -1,0 +1,83 @@
+import csv
+import os
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from leakwise import LeakwiseError
+from leakwise.archive import is_results_table, read_results, score_to_table
+
+
+def csv_rows(path="out.csv"):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.jsonl", "out.parquet"])
+def test_any_name_reads_back_unchanged(record, stand_in, out):
+    names = ["'=a.wav", "-1.wav", "20240102_0304.wav", "=1+1.wav", "Straße/漏水.wav", 'a,"b"\n\r;\u2028.wav']
+    record(*names, os.fsdecode(b"\xff.wav"))
+    score_to_table(".", out, stand_in)
+    rows = list(read_results(out))
+    assert [row["path"] for row in rows] == [*names, "\\xff.wav"]
+    assert rows[2] == {
+        "path": names[2],
+        "status": "ok",
+        "verdict": "no_leak",
+        "probability": 0.25,
+        "start_time": datetime(2024, 1, 2, 3, 4),
+        "duration_s": None,
+        "sample_rate": 100,
+        "floor_db": -42.5,
+        "spread_db": None,
+        "model": "stand-in@1",
+        "message": None,
+        "reasons": "It is steady; It is loud",
+        "device": None,
+        "clipped": False,
+        "missing": False,
+    }
+    assert is_results_table(out)
+
+
+def test_text_is_guarded_against_formulas_and_numbers_are_not(record, stand_in):
+    names = record(*sorted(f"{mark}1.wav" for mark in "=+-@\t\r"))
+    Path("=empty.wav").touch()
+    score_to_table(".", "out.csv", stand_in)
+    judged = [(row["path"], row["floor_db"]) for row in csv_rows() if row["status"] == "ok"]
+    assert judged == [("'" + name, "-42.5") for name in names]
+    assert [row["message"][:11] for row in csv_rows() if row["message"]] == ["'=empty.wav"]
+
+
+@pytest.mark.parametrize(
+    ("per", "columns", "expected"),
+    [
+        ("channel", ["channel", "verdict"], ["0 leak", "1 leak", " ", "0 no_leak"]),
+        ("event", ["start_s", "event_time"], ["102.0 2024-01-01T00:01:42", "1018.0 2024-01-01T00:16:58", " ", " "]),
+        (
+            "window",
+            ["channel", "start_s", "score"],
+            ["0 102.0 0.75", "0 1018.0 ", "1 102.0 0.75", "1 1018.0 ", "  ", "0 102.0 0.25", "0 1018.0 "],
+        ),
+    ],
+)
+def test_finer_rows_are_ordered_and_lose_no_recording(record, stand_in, per, columns, expected):
+    record("20240101_0000.wav", level=0.75, channels=2)
+    record("quiet.wav")
+    Path("empty.wav").touch()
+    score_to_table(".", "out.csv", stand_in, per=per)
+    assert [" ".join(row[column] for column in columns) for row in csv_rows()] == expected
+    assert score_to_table(".", "out.parquet", stand_in, per=per).unjudged == 1
+    with pytest.raises(LeakwiseError, match="--per recording"):
+        next(read_results("out.parquet"))
+
+
+def test_other_files_are_not_results(record, stand_in):
+    for name in ("a.csv", "a.jsonl", "a.parquet"):
+        Path(name).write_text("1\n2\n")
+        assert not is_results_table(name)
+        with pytest.raises(LeakwiseError, match=name):
+            next(read_results(name))
+    with pytest.raises(LeakwiseError, match=r"\.jsonl or \.parquet"):
+        score_to_table(record("a.wav"), "out.xlsx", stand_in)

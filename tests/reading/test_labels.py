@@ -1,0 +1,131 @@
+import zipfile
+
+import pytest
+
+from leakwise import LeakwiseError
+from leakwise.reading import LabelledRecording, read_labels, read_table
+
+
+@pytest.fixture
+def labels(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/a.wav").touch()
+    (tmp_path / "é.wav").touch()
+
+    def labels(text):
+        (tmp_path / "labels.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_labels(tmp_path)
+
+    return labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label,group\nsub/a.wav,leak,007\né.wav,no_leak,\n",
+        "\ufeffSurvey of 2024\r\n;;\r\n File Name ;LABEL;Site\r\nsub\\a.wav;Leak;007\r\n;;\r\né.wav;No Leak;\r\n",
+        "group\tnotes\tlabel\tpath\n007\tloud, steady\t1\t.\\SUB\\A.WAV\n\t\t0.0\te\u0301.wav",
+        'path, label, group\n"sub/a.wav", TRUE, 007\npath, label, group\né.wav, normal\né.wav, NoLeak\n',
+    ],
+)
+def test_tables_as_people_write_them(labels, tmp_path, text):
+    assert labels(text) == [
+        LabelledRecording(tmp_path / "sub/a.wav", True, "007"),
+        LabelledRecording(tmp_path / "é.wav", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Title\npath,label\n\nsub/a.wav,maybe\n", "row 4: the label 'maybe'"),
+        ("path,label\nsub/a.wav,leak?\n", "row 2: the label"),
+        ("path,label\nsub/a.wav,-1\n", "row 2: the label"),
+        ("path,label\nsub/a.wav,\n", "row 2: the label ''"),
+        ("path,label\nb.wav,leak\n", "row 2: there is no file 'b.wav'"),
+        ("path,label\nsub/a.wav,1\n./sub/a.wav,0\n", "rows 2 and 3"),
+        ("path,label,label\nsub/a.wav,1,0\n", "Row 2: the columns headed label"),
+        ("path,label,domain\nsub/a.wav,1,lab\n", "row 2: the domain 'lab'"),
+        ('path,label,note\nsub/a.wav,1,"loud\né.wav,0,\n', "Row 2 opens a quote"),
+        ("path,kind\nsub/a.wav,1\n", "path and label"),
+        ("path,label\n", "no recordings"),
+        ("path,label\né.wav,1\n".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_a_fault_names_its_row(labels, text, cause):
+    with pytest.raises(LeakwiseError, match=cause):
+        labels(text)
+
+
+def test_one_site_spelled_two_ways_is_one_group(labels):
+    found = labels("path,label,group,domain\nsub/a.wav,1,Mill Lane,Source\né.wav,0,mill  lane,TARGET\n")
+    assert [(one.group, one.domain) for one in found] == [("Mill Lane", "source"), ("Mill Lane", "target")]
+
+
+@pytest.mark.parametrize(
+    ("folder", "expected"),
+    [
+        ("Leak-Metal", (True, "metal")),
+        ("NoLeak-NonMetal", (False, "non_metal")),
+        ("Leak-NonMetal", (True, "non_metal")),
+        ("no leak", (False, None)),
+        ("NOLEAK", (False, None)),
+        ("leak-free", (False, None)),
+        ("normal", (False, None)),
+        ("leak_study/no_leak", (False, None)),
+        ("no_leak/1", (False, None)),
+        ("leak/0", (True, None)),
+        ("0", (False, None)),
+        ("1", (True, None)),
+        ("unsorted", None),
+        ("leak_vs_noleak", None),
+        ("not_a_leak", None),
+        ("leak repaired", None),
+    ],
+)
+def test_folders_named_for_their_label(tmp_path, folder, expected):
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "a.wav").touch()
+    if expected is None:
+        with pytest.raises(LeakwiseError, match="not in a folder named for a label"):
+            read_labels(tmp_path)
+    else:
+        assert [(one.leak, one.category) for one in read_labels(tmp_path)] == [expected]
+
+
+def test_the_other_folders_are_the_group(tmp_path):
+    for folder in ("leak/north", "no_leak/north", "south/leak"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "a.wav").touch()
+    assert [one.group for one in read_labels(tmp_path)] == ["north", "north", "south"]
+
+
+def test_a_workbook_keeps_its_row_numbers(tmp_path):
+    cells = (
+        '<row r="3"><c r="B3" t="inlineStr"><is><t>Site ID</t></is></c></row><row r="5"><c r="B5"><v>7573</v></c></row>'
+    )
+    with zipfile.ZipFile(tmp_path / "sites.xlsx", "w") as book:
+        book.writestr(
+            "_rels/.rels",
+            '<Relationships><Relationship Id="w" Target="xl/workbook.xml" Type="http://schemas.'
+            'openxmlformats.org/officeDocument/2006/relationships/officeDocument"/></Relationships>',
+        )
+        book.writestr("xl/workbook.xml", '<workbook><sheets><sheet name="A" r:id="s"/></sheets></workbook>')
+        book.writestr(
+            "xl/_rels/workbook.xml.rels",
+            '<Relationships><Relationship Id="s" Target="worksheets/a.xml" Type="http://schemas.'
+            'openxmlformats.org/officeDocument/2006/relationships/worksheet"/></Relationships>',
+        )
+        book.writestr("xl/worksheets/a.xml", f"<worksheet><sheetData>{cells}</sheetData></worksheet>")
+    (row,) = read_table(tmp_path / "sites.xlsx", {"site": ["site id"], "note": []}, required=["site"])
+    assert (row.number, row["site"], row["note"]) == (5, "7573", "")
+
+
+def test_the_logger_folders_agree_with_their_table(shared, tmp_path):
+    for folder in (shared / "data/loggers").glob("*Leak*"):
+        (tmp_path / folder.name).symlink_to(folder)
+    by_table, by_folder = (
+        {one.path.name: one.leak for one in read_labels(d)} for d in (shared / "data/loggers", tmp_path)
+    )
+    assert by_table == by_folder
+    assert sum(by_table.values()) == 25
