@@ -4,14 +4,16 @@ from pathlib import Path
 
 import click
 
+from leakwise.cli import options
+
 
 @click.command()
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
 @click.option("--source-scenes", default=60, show_default=True, help="Large halls; 1-5 bar through 0.5-2.5 mm.")
-@click.option("--target-scenes", default=60, show_default=True, help="Small rooms; 1-2 bar through 0.5 mm.")
+@click.option("--target-scenes", default=100, show_default=True, help="Small rooms; 1-2 bar through 0.5 mm.")
 @click.option("--seconds", default=1.0, show_default=True, help="The length of each recording.")
-@click.option("--seed", default=0, show_default=True, help="Another seed gives other scenes.")
-@click.option("--force", is_flag=True, help="Replace files that leakwise did not write.")
+@options.seed
+@options.force
 def command(out: Path, source_scenes: int, target_scenes: int, seconds: float, seed: int, force: bool) -> None:
     """Simulate two plants, heard by four microphones at 100 kHz.
 

@@ -26,7 +26,7 @@ def plant_clips(plant: Plant, scenes: int, *, seconds: float = 1.0, seed: int = 
         for leak, samples in zip((False, True), scene.record(seconds), strict=True):
             yield Clip(
                 name=f"{scene.name}-{'leak' if leak else 'normal'}",
-                samples=samples,
+                samples=np.asarray(samples, np.float32),
                 sample_rate=RATE,
                 leak=leak,
                 group=scene.name,
@@ -42,7 +42,13 @@ def assorted_clips(count: int, *, seconds: float = 1.0, seed: int = 0) -> Iterat
         leak, name = number % 2 == 1, f"assorted-{seed}-{number:04d}"
         samples, category = assorted_clip(np.random.default_rng([seed, number]), leak=leak, seconds=seconds)
         yield Clip(
-            name=name, samples=samples, sample_rate=RATE, leak=leak, group=name, category=category, simulated=True
+            name=name,
+            samples=np.asarray(samples, np.float32),
+            sample_rate=RATE,
+            leak=leak,
+            group=name,
+            category=category,
+            simulated=True,
         )
 
 
@@ -50,7 +56,7 @@ def simulate_ultrasonic(
     out: str | os.PathLike[str],
     *,
     source_scenes: int = 60,
-    target_scenes: int = 60,
+    target_scenes: int = 100,
     seconds: float = 1.0,
     seed: int = 0,
     force: bool = False,
@@ -63,7 +69,8 @@ def simulate_ultrasonic(
     scenes = source_scenes + target_scenes
     if min(source_scenes, target_scenes) < 0 or not 1 <= scenes <= MAX_SCENES:
         raise LeakwiseError(
-            f"Cannot simulate {source_scenes} source and {target_scenes} target scenes. Ask for 1 to {MAX_SCENES:,} in all."
+            f"Cannot simulate {source_scenes} source and {target_scenes} target scenes. "
+            f"Ask for 1 to {MAX_SCENES:,} in all."
         )
     if not SECONDS[0] <= seconds <= SECONDS[1]:
         raise LeakwiseError(f"seconds={seconds} is out of range. A recording lasts {SECONDS[0]:g} to {SECONDS[1]:g} s.")

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.recipes.base import Floats
-
 Point = tuple[float, float, float]
-Spectra = NDArray[np.complex64]
+# Single precision in practice, but NumPy's annotations widen every product with a Python float.
+Reals = NDArray[np.floating[Any]]
+Spectra = NDArray[Any]
 
 RATE = 100_000
 BAND_HZ = (20_000.0, 40_000.0)
@@ -28,7 +29,7 @@ def pascals(level_db: float) -> float:
     return 20e-6 * 10 ** (level_db / 20)
 
 
-def jet_density(hz: Floats, pressure_bar: float, hole_mm: float) -> Floats:
+def jet_density(hz: Reals, pressure_bar: float, hole_mm: float) -> Reals:
     """The power density, in Pa²/Hz at 1 m, of air that escapes through a round hole at a gauge pressure.
 
     The flow is isentropic. The share of its power that becomes sound is Lighthill's, 1e-4 M^5, and stops growing once
@@ -46,7 +47,7 @@ def jet_density(hz: Floats, pressure_bar: float, hole_mm: float) -> Floats:
     return watts * _AIR_IMPEDANCE / (4 * math.pi) * 4 / (math.pi * peak_hz) * squared / (1 + squared) ** 2
 
 
-def air_absorption(hz: Floats, celsius: float, humidity_percent: float) -> Floats:
+def air_absorption(hz: Reals, celsius: float, humidity_percent: float) -> Reals:
     """Decibels lost in a metre of air at sea level, by the formula of ISO 9613-1."""
     kelvin = celsius + 273.15
     warmth = kelvin / 293.15
@@ -70,14 +71,14 @@ class Microphone:
     noise_db: float  # In the band, as a sound pressure level.
     acoustic_noise_share: float  # The share of that noise which passes through the resonance; the rest is flat.
 
-    def response(self, hz: Floats) -> Floats:
+    def response(self, hz: Reals) -> Reals:
         return 10 ** (self.sensitivity_db / 20) * np.sqrt(self._resonance(hz))
 
-    def noise_density(self, hz: Floats) -> Floats:
+    def noise_density(self, hz: Reals) -> Reals:
         share = self.acoustic_noise_share
         return pascals(self.noise_db) ** 2 / (BAND_HZ[1] - BAND_HZ[0]) * (1 - share + share * self._resonance(hz))
 
-    def _resonance(self, hz: Floats) -> Floats:
+    def _resonance(self, hz: Reals) -> Reals:
         squared = (hz / self.resonance_hz) ** 2
         return 1 / ((1 - squared) ** 2 + squared / self.sharpness**2)
 
@@ -91,13 +92,13 @@ class Room:
     celsius: float
     humidity_percent: float
 
-    def power_gains(self, hz: Floats, source: Point, listeners: list[Point]) -> Floats:
+    def power_gains(self, hz: Reals, source: Point, listeners: list[Point]) -> Reals:
         """The mean power at each listener, (listeners, hz), of a source that gives 1 at 1 m."""
         metres, gains = self._paths(source, listeners)
         direct, echoes = self._losses(hz, metres, gains)
         return ((gains[:, :1] * direct) ** 2 + (gains[:, 1:] ** 2).sum(1, keepdims=True) * echoes**2).astype(np.float32)
 
-    def transfer(self, hz: Floats, source: Point, listeners: list[Point], rng: np.random.Generator) -> Spectra:
+    def transfer(self, hz: Reals, source: Point, listeners: list[Point], rng: np.random.Generator) -> Spectra:
         """The frequency response to each listener, on the bins `hz` of a transform of even length at RATE."""
         metres, gains = self._paths(source, listeners)
         direct, echoes = self._losses(hz, metres, gains)
@@ -126,7 +127,7 @@ class Room:
         late_gains = np.sqrt(4 * np.pi * step / size.prod()) * self.reflection ** (1 + late / free_path)
         return np.hstack([early, late]), np.hstack([early_gains, late_gains])
 
-    def _losses(self, hz: Floats, metres: NDArray[np.float64], gains: NDArray[np.float64]) -> tuple[Floats, Floats]:
+    def _losses(self, hz: Reals, metres: NDArray[np.float64], gains: NDArray[np.float64]) -> tuple[Reals, Reals]:
         """What the air leaves of the direct sound, and of the echoes, taken at their mean path in mid-band."""
         nepers = air_absorption(hz, self.celsius, self.humidity_percent) * np.float32(math.log(10) / 20)
         middle = float(np.interp(sum(BAND_HZ) / 2, hz, nepers))

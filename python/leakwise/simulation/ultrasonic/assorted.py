@@ -1,13 +1,12 @@
 """Clips that follow no plant's physics, so that a network does not learn the quirks of one simulator.
 
 A network that is deaf to gain cannot tell a flat hiss from a microphone's own noise, except by what else it hears. Here
-a flat floor counts as a leak when the rest of the sound is at most about 28 dB above it. The level decides the rest.
+a flat floor counts as a leak when the rest of the sound is at most about 29 dB above it. The level decides the rest.
 """
 
 import numpy as np
 
-from leakwise.recipes.base import Floats
-from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Spectra, air_absorption, jet_density
+from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Reals, Spectra, air_absorption, jet_density
 from leakwise.simulation.ultrasonic.sounds import (
     Bearing,
     BlowOff,
@@ -21,7 +20,7 @@ from leakwise.simulation.ultrasonic.sounds import (
     noise_spectra,
 )
 
-_DIVIDE_DB = 28.0
+_DIVIDE_DB = 29.0
 
 
 class _Clip:
@@ -42,29 +41,29 @@ class _Clip:
     def chance(self, share: float) -> bool:
         return self.rng.random() < share
 
-    def differences(self, most_db: float) -> Floats:
+    def differences(self, most_db: float) -> Reals:
         """How much fainter each microphone hears something than the best one does."""
         losses = self.rng.uniform(0, most_db * self.chance(0.6), self.microphones)
         return (losses - losses.min()).astype(np.float32)
 
-    def noise(self, density: Floats, *, shared: bool) -> Spectra:
+    def noise(self, density: Reals, *, shared: bool) -> Spectra:
         return noise_spectra(np.broadcast_to(density, (1 if shared else self.microphones, len(density))), self.rng)
 
-    def add(self, spectra: Spectra, level_db: float, losses_db: Floats, *, in_band: bool = False) -> None:
+    def add(self, spectra: Spectra, level_db: float, losses_db: Reals, *, in_band: bool = False) -> None:
         first = np.atleast_2d(spectra)[0]
         rms = np.sqrt(2 * np.sum(np.abs(first[self.band] if in_band else first) ** 2, dtype=float)) / self.length
         self.spectra += spectra * (10 ** ((level_db - losses_db[:, None]) / 20) / float(rms))
 
-    def low_pass(self, corner_hz: float, least_order: int = 2) -> Floats:
+    def low_pass(self, corner_hz: float, least_order: int = 2) -> Reals:
         if self.chance(0.35):
             return (self.hz < corner_hz).astype(np.float32)
         order = int(self.rng.integers(least_order, 11))
         return 1 / (1 + np.minimum(self.hz / corner_hz, 10 ** (8 / order)) ** (2 * order))
 
-    def high_pass(self, corner_hz: float) -> Floats:
+    def high_pass(self, corner_hz: float) -> Reals:
         return 1 - self.low_pass(corner_hz)
 
-    def colour(self, most_db: float) -> Floats:
+    def colour(self, most_db: float) -> Reals:
         """A smooth random power response."""
         knots = self.rng.uniform(-most_db, most_db, self.rng.integers(3, 9))
         return (10 ** (np.interp(self.hz, np.linspace(0, RATE / 2, len(knots)), knots) / 10)).astype(np.float32)
@@ -101,7 +100,10 @@ def _nuisance(clip: _Clip) -> tuple[str, Spectra]:
     rng = clip.rng
     sweep = (rng.uniform(15e3, 26e3), rng.uniform(32e3, 48e3))
     sounds: list[tuple[str, Sound]] = [
-        ("chirps", Chirps(90, sweep[:: rng.choice([1, -1])], clip.between(0.002, 1), min(1, rng.uniform(0.1, 2)))),
+        (
+            "chirps",
+            Chirps(90, sweep[::-1] if clip.chance(0.5) else sweep, clip.between(0.002, 1), min(1, rng.uniform(0.1, 2))),
+        ),
         ("impacts", Impacts(90, clip.between(2, 40), clip.between(1e-4, 5e-3), clip.between(3e3, 60e3))),
         ("bearing", Bearing(90, clip.between(20, 800), rng.uniform(20e3, 42e3), clip.between(3, 200))),
         ("inverter", Inverter(90, clip.between(400, 20e3), rng.uniform(0, 60))),
@@ -113,26 +115,26 @@ def _nuisance(clip: _Clip) -> tuple[str, Spectra]:
     return name, sound.emit(clip.length, rng)
 
 
-def _hiss(clip: _Clip) -> tuple[Floats, float]:
+def _hiss(clip: _Clip) -> tuple[Reals, float]:
     """A power density, and how far above it other sound may be while it still differs from a microphone's own."""
     rng, kind = clip.rng, clip.rng.random()
-    flat = _DIVIDE_DB - 1
-    if kind < 0.15:
+    flat = _DIVIDE_DB - 0.5
+    if kind < 0.2:
         return np.ones_like(clip.hz), flat
-    if kind < 0.3:
+    if kind < 0.35:
         return clip.high_pass(BAND_HZ[0]) * clip.low_pass(BAND_HZ[1]), flat + 2
-    if kind < 0.55:
+    if kind < 0.58:
         return clip.high_pass(rng.uniform(8e3, 23e3)) * clip.low_pass(rng.uniform(37e3, 70e3)), flat
-    if kind < 0.67:
+    if kind < 0.7:
         return clip.high_pass(rng.uniform(20e3, 27e3)) * clip.low_pass(rng.uniform(35e3, 45e3)), flat + 8
-    if kind < 0.82:
+    if kind < 0.85:
         slope = rng.uniform(-4, 3)  # The exponent of frequency: -12 to +9 dB an octave.
         return clip.high_pass(rng.uniform(2e3, 20e3)) * (clip.hz / 3e4) ** slope, flat + 3 * slope
     loss_db = air_absorption(clip.hz, 20, 50) * rng.uniform(0, 8)
     return jet_density(clip.hz, rng.uniform(0.3, 7), clip.between(0.2, 3)) * 10 ** (10 - loss_db / 10), flat
 
 
-def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5) -> tuple[Floats, str]:
+def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5) -> tuple[Reals, str]:
     """One to four microphones' samples at RATE, with a random gain and response, and what can be heard in them."""
     clip = _Clip(seconds, rng)
     own_db = rng.uniform(-98, -67)
@@ -142,13 +144,13 @@ def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5)
         category, (density, room_db) = "hiss", _hiss(clip)
         level_db = max(own_db + rng.uniform(8, 20), rng.uniform(-66, -15))
         losses_db = clip.differences(18)
-        if clip.chance(0.2):
+        if clip.chance(0.25):
             losses_db[:], losses_db[rng.integers(clip.microphones)] = 200, 0
         room_db += min(8, float(losses_db.max()), level_db - own_db - 6)
         hiss = clip.noise(density * clip.colour(5 * clip.chance(0.3)), shared=clip.chance(0.4))
         hiss = clip.wavering(hiss, rng.uniform(0, 0.4)) if clip.chance(0.12) else hiss
         clip.add(hiss, level_db, losses_db, in_band=True)
-        if clip.chance(0.75):
+        if clip.chance(0.7):
             sound = _audible(clip) * clip.low_pass(15e3, 8)  # It must not bury the hiss.
             clip.add(sound, level_db + room_db - 45 * rng.random() ** 1.7, clip.differences(6))
         if clip.chance(0.25):
@@ -157,7 +159,7 @@ def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5)
         category, has_nuisance = "audible", clip.chance(0.55)
         if has_room := not has_nuisance or clip.chance(0.6):
             sound = _audible(clip) * clip.low_pass(16e3, 6)
-            clip.add(sound, own_db + _DIVIDE_DB + 1 + 40 * rng.random() ** 1.4, clip.differences(6))
+            clip.add(sound, own_db + _DIVIDE_DB + 0.5 + 40 * rng.random() ** 1.4, clip.differences(6))
         if has_nuisance:
             category, sound = _nuisance(clip)
             clip.add(sound, own_db + rng.uniform(10 if has_room else _DIVIDE_DB, 70), clip.differences(10))

@@ -23,7 +23,7 @@ def steady_band_power(samples: Floats, sample_rate: float, band: Span = BAND_HZ)
 def mix_leak(
     samples: Floats, sample_rate: float, snr_db: float, rng: np.random.Generator, band: Span = BAND_HZ
 ) -> Floats:
-    """`samples`, (channels, n), with a random jet in a random room, `snr_db` over the steady sound at its best channel."""
+    """`samples`, (channels, n), with a random jet in a random room, `snr_db` over the best channel's floor."""
     scene = draw_scene(SOURCE if rng.random() < 0.5 else TARGET, int(rng.integers(1 << 31)), seed=2)
     microphones = [scene.microphones[channel % MICROPHONES] for channel in range(len(samples))]
     hz = np.fft.rfftfreq(samples.shape[1], 1 / sample_rate).astype(np.float32)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leakwise.recipes.base import Floats
-from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Microphone, Point, Room, pascals
+from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Microphone, Point, Reals, Room, pascals
 from leakwise.simulation.ultrasonic.sounds import (
     Bearing,
     BlowOff,
@@ -135,7 +134,7 @@ class Scene:
             "nuisances": " ".join(self.nuisances),
         }
 
-    def record(self, seconds: float, leak_gains_db: tuple[float | None, ...] = (None, 0.0)) -> list[Floats]:
+    def record(self, seconds: float, leak_gains_db: tuple[float | None, ...] = (None, 0.0)) -> list[Reals]:
         """Takes of (microphones, n) samples at RATE, each with fresh noise: by default without the leak, then with it.
 
         Each of `leak_gains_db` makes one take, with the leak that much louder than physics says, or with none.
@@ -158,7 +157,7 @@ class Scene:
             take += noise_spectra(self_noise, rng)
         return [np.clip(np.fft.irfft(take) / pascals(self.full_scale_db), -1, 1) for take in takes]
 
-    def _heard(self, density: Floats, place: Point) -> Floats:
+    def _heard(self, density: Reals, place: Point) -> Reals:
         gains = self.room.power_gains(_BAND, place, [microphone.position for microphone in self.microphones])
         return (density * gains * [microphone.response(_BAND) ** 2 for microphone in self.microphones]).sum(axis=1)
 

@@ -5,24 +5,23 @@ from typing import Protocol
 
 import numpy as np
 
-from leakwise.recipes.base import Floats
-from leakwise.simulation.ultrasonic.acoustics import RATE, Spectra, jet_density, pascals
+from leakwise.simulation.ultrasonic.acoustics import RATE, Reals, Spectra, jet_density, pascals
 
 Span = tuple[float, float]
 
 
-def bins(length: int) -> Floats:
+def bins(length: int) -> Reals:
     """The frequencies of a transform of `length` samples at RATE."""
     return np.arange(length // 2 + 1, dtype=np.float32) * np.float32(RATE / length)
 
 
-def noise_spectra(density: Floats, rng: np.random.Generator) -> Spectra:
+def noise_spectra(density: Reals, rng: np.random.Generator) -> Spectra:
     """The transforms of Gaussian noise whose power density, on the last axis, is given at `bins`."""
     draws = rng.standard_normal((*density.shape, 2), np.float32).view(np.complex64)[..., 0]
     return draws * np.sqrt(density * np.float32(RATE * (density.shape[-1] - 1) / 2))
 
 
-def _spectrum(wave: Floats, rms: float) -> Spectra:
+def _spectrum(wave: Reals, rms: float) -> Spectra:
     return np.fft.rfft(wave.astype(np.float32), norm="forward") * np.float32(len(wave) * rms / wave.std())
 
 
@@ -30,7 +29,7 @@ def _starts(length: int, per_second: float, rng: np.random.Generator) -> list[in
     return rng.integers(length, size=max(1, rng.poisson(per_second * length / RATE))).tolist()
 
 
-def _add(wave: Floats, start: int, event: Floats) -> None:
+def _add(wave: Reals, start: int, event: Reals) -> None:
     """Recordings are synthesised as loops, so an event that runs past the end comes round to the start."""
     wave[(start + np.arange(len(event))) % len(wave)] += event
 
@@ -45,7 +44,7 @@ class Jet:
     pressure_bar: float
     hole_mm: float
 
-    def density(self, hz: Floats) -> Floats:
+    def density(self, hz: Reals) -> Reals:
         return jet_density(hz, self.pressure_bar, self.hole_mm)
 
     def emit(self, length: int, rng: np.random.Generator) -> Spectra:
@@ -62,7 +61,7 @@ class Machinery:
     fall_db_per_octave: float  # Above the knee.
     shaft_hz: float
 
-    def density(self, hz: Floats) -> Floats:
+    def density(self, hz: Reals) -> Reals:
         return self._shape(hz) * (pascals(self.level_db) ** 2 / float(self._shape(bins(2000)).sum() * RATE / 2000))
 
     def emit(self, length: int, rng: np.random.Generator) -> Spectra:
@@ -71,7 +70,7 @@ class Machinery:
         density[harmonics] *= 1 + 10 * length / RATE
         return noise_spectra(density, rng)
 
-    def _shape(self, hz: Floats) -> Floats:
+    def _shape(self, hz: Reals) -> Reals:
         steeper = (hz / self.knee_hz) ** (self.fall_db_per_octave / 3 - 1.5)
         return 1 / ((1 + (hz / self.corner_hz) ** 1.5) * (1 + steeper))
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from leakwise.clips import Clip
 from leakwise.recipes.base import Recipe
 from leakwise.simulation.ultrasonic import assorted_clips, plant_clips
-from leakwise.simulation.ultrasonic.scenes import SOURCE
+from leakwise.simulation.ultrasonic.scenes import Plant
 from leakwise.training.examples import Examples, clip_windows
 from leakwise.training.loop import Run
 
@@ -29,22 +30,21 @@ def examples_of(recipe: Recipe, clips: Iterable[Clip]) -> Examples:
 def with_fewer_microphones(clip: Clip, rng: np.random.Generator) -> Clip:
     """The clip as heard by one or two of its microphones. One is the loudest in the band, so the label still holds."""
     best = int(np.diff(clip.samples[:, :20_000], 4).var(axis=1).argmax())
-    return replace(clip, samples=clip.samples[sorted({best, int(rng.choice([best, rng.integers(len(clip.samples))]))})])
+    other = int(rng.integers(len(clip.samples))) if rng.random() < 0.5 else best
+    return replace(clip, samples=clip.samples[sorted({best, other})])
 
 
-def simulated_examples(recipe: Recipe, source_scenes: int, assorted: int, run: Run) -> Examples:
-    """Scenes of the source plant, a third of them with fewer microphones, and assorted clips."""
+def simulated_examples(recipe: Recipe, plant: Plant, scenes: int, assorted: int, fewer: float, run: Run) -> Examples:
+    """Scenes of `plant`, the share `fewer` of them with fewer microphones, and assorted clips."""
     seed = _SEEDS_FROM + run.seed
     rng = np.random.default_rng(seed)
+    # Short takes: it is scenes that a network lacks, not frames of the same one.
+    takes = plant_clips(plant, scenes, seconds=max(0.5, recipe.window_s), seed=seed)
+    heard = (with_fewer_microphones(clip, rng) if rng.random() < fewer else clip for clip in takes)
 
     def clips() -> Iterator[Clip]:
-        for clip in plant_clips(SOURCE, source_scenes, seconds=max(0.5, recipe.window_s), seed=seed):
-            yield with_fewer_microphones(clip, rng) if rng.random() < 1 / 3 else clip
-        yield from assorted_clips(assorted, seconds=3 * recipe.window_s, seed=seed)
-
-    def reported() -> Iterator[Clip]:
-        for done, clip in enumerate(clips()):
-            run.progress("Simulating", done, 2 * source_scenes + assorted)
+        for done, clip in enumerate(chain(heard, assorted_clips(assorted, seconds=3 * recipe.window_s, seed=seed))):
+            run.progress(f"Simulating the {plant.domain} plant", done, 2 * scenes + assorted)
             yield clip
 
-    return examples_of(recipe, reported())
+    return examples_of(recipe, clips())

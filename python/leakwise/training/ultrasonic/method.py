@@ -1,7 +1,7 @@
 """Stage 1 learns each pattern's CNN on plentiful source data; stage 2 joins them on scarce target data."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -10,7 +10,11 @@ import torch
 
 from leakwise.clips import Clip
 from leakwise.errors import LeakwiseError
+from leakwise.evaluation.outcomes import Outcome
 from leakwise.model.file import Model
+from leakwise.model.rule import Logistic, Rule
+from leakwise.recipes.base import NETWORK
+from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, Plant
 from leakwise.training.examples import Examples
 from leakwise.training.loop import History, Run, Schedule, fit_network
 from leakwise.training.method import Method, Validation
@@ -26,26 +30,40 @@ from leakwise.training.ultrasonic.networks import (
     build_network,
 )
 
-_ADAPTING = Schedule(epochs=10, batch=64, learning_rate=3e-4, cosine_decay=True)
+_ADAPTING = Schedule(epochs=6, batch=64, learning_rate=3e-4, cosine_decay=True)
 _ADAPTING_SCENES, _ADAPTING_ASSORTED = 40, 700
+_SUREST_LOG_ODDS = 6.9  # Where the detector caps the network's cue.
+_ANY_LEVEL_DB = 240.0  # Floats may be in any unit.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transfer:
-    """The `[transfer]` table of a settings file. The paper's own training has the last four at 0."""
+    """The `[transfer]` table of a settings file. The paper's own training has the last five at 0."""
 
     pretrained: bool = True  # False is the paper's non-TL: stage 2 from scratch.
     frozen: bool = True  # Whether stage 2 leaves the pretrained CNNs alone.
     target_share: float = 1.0  # Of the target's training frames, drawn at random from each label.
     source_scenes: int = 200  # Simulated for stage 1, beside any recordings whose domain is "source".
+    target_scenes: int = 0  # Simulated for stage 2, beside the target recordings.
     assorted_clips: int = 2000  # Hisses, rooms, tones and knocks that follow no one simulator's physics.
     rehearsal: float = 1.0  # Source frames in each epoch of stage 2, for each target frame, so that it stays general.
-    fewer_microphones: float = 0.25  # The share of target recordings that are also heard by only one or two.
+    fewer_microphones: float = 0.25  # The share of recordings that are heard by only one or two as well.
 
     def __post_init__(self) -> None:
-        amounts = self.source_scenes, self.assorted_clips, self.rehearsal, self.fewer_microphones
+        amounts = self.source_scenes, self.target_scenes, self.assorted_clips, self.rehearsal, self.fewer_microphones
         if not 0 < self.target_share <= 1 or min(amounts) < 0:
             raise LeakwiseError(f"{self}: target_share must be above 0 and at most 1, and no amount below 0.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Levels:
+    """The `[levels]` table. A simulated recorder's gain says nothing of real ones', so these can be set by hand."""
+
+    pinned: bool = False  # False fits the threshold to the recordings, and sets no lower limit.
+    # The floor at which the level speaks for a leak: the first if the network is sure of one, the second if it is sure
+    # of none. The first lies just above the noisiest microphones' own hiss, which the network cannot tell from a leak.
+    leak_from_db: tuple[float, float] = (-61.5, -55.0)
+    known_from_db: float = -102.0  # A fainter floor may be only the rounding of 16-bit samples, so it is `unsure`.
 
 
 class UltrasonicMethod(Method):
@@ -55,15 +73,18 @@ class UltrasonicMethod(Method):
     defaults: ClassVar[dict[str, Any]] = {
         "architecture": Architecture(),
         "transfer": Transfer(),
+        "levels": Levels(),
         "pretraining": Schedule(),
         "training": Schedule(),
         "validation": Validation(every_fold=False),
     }
 
-    def __init__(self, tables: Any) -> None:
+    adaptation_folds: ClassVar[int] = adaptation.PARTS
+
+    def __init__(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
         super().__init__(tables)
         self.histories: dict[str, History] = {}  # Of the latest fit of each stage 1 pattern, and of "stage 2".
-        self._simulated: dict[tuple[int, int, int], Examples] = {}
+        self._simulated: dict[tuple[str, int, int, int], Examples] = {}
 
     def build(self) -> LeakNetwork:
         return build_network(self.settings["architecture"], self.recipe.microphones)
@@ -83,11 +104,29 @@ class UltrasonicMethod(Method):
         stage_one = self.fit_stage_one(source, run) if source and transfer.pretrained else None
         return self.fit_stage_two(stage_one, target, run, source)
 
+    def fit_rule(self, outcomes: Sequence[Outcome], other_sounds: Sequence[Outcome]) -> Rule:
+        rule, levels = super().fit_rule(outcomes, other_sounds), self.settings["levels"]
+        if not levels.pinned:
+            return rule
+        if not (slope := rule.level.weights.get("floor_db")):
+            raise LeakwiseError(
+                "[levels] pinned = true needs the cue floor_db, and leaks that are louder than the rest."
+            )
+        low, high = levels.leak_from_db
+        middle, lean = (low + high) / 2, (high - low) / 2 / _SUREST_LOG_ODDS
+        shift = middle + rule.level.bias / slope
+        return replace(
+            rule,
+            level=Logistic({"floor_db": slope, NETWORK.name: slope * lean}, -slope * middle),
+            overall=Logistic(rule.overall.weights, rule.overall.bias - shift * rule.overall.weights["floor_db"]),
+            familiar={"floor_db": (levels.known_from_db, _ANY_LEVEL_DB)},
+        )
+
     def source_examples(self, clips: Sequence[Clip], run: Run) -> Examples:
         transfer = self.settings["transfer"]
         parts = [self.store.examples(clips)] if clips else []
         if transfer.source_scenes or transfer.assorted_clips:
-            parts.append(self._simulate(transfer.source_scenes, transfer.assorted_clips, run))
+            parts.append(self._simulate(SOURCE, transfer.source_scenes, transfer.assorted_clips, run))
         if not parts:
             raise LeakwiseError(
                 'Stage 1 has nothing to learn from. Give some recordings the domain "source", or raise '
@@ -102,6 +141,8 @@ class UltrasonicMethod(Method):
             examples = Examples.join(
                 [examples, examples_of(self.recipe, (with_fewer_microphones(c, rng) for c in fewer))]
             )
+        if transfer.target_scenes:
+            examples = Examples.join([examples, self._simulate(TARGET, transfer.target_scenes, 0, run)])
         return share_of(examples, transfer.target_share, rng)
 
     def fit_stage_one(self, examples: Examples, run: Run, patterns: Sequence[str] = PATTERNS) -> list[PatternNetwork]:
@@ -138,16 +179,17 @@ class UltrasonicMethod(Method):
             return None
         network = copy.deepcopy(network)
         network.freeze_maps(self.settings["transfer"].frozen)
-        source = self._simulate(_ADAPTING_SCENES, _ADAPTING_ASSORTED, run)
+        source = self._simulate(SOURCE, _ADAPTING_SCENES, _ADAPTING_ASSORTED, run)
         self._fit_rehearsing(network, self.store.examples(clips), source, 1.0, _ADAPTING, run)
         return network
 
-    def adaptation_findings(self, model: Model, held_out: Sequence[Clip]) -> dict[str, Any]:
-        return adaptation.findings(model, held_out)
+    def adaptation_findings(self, checks: Sequence[tuple[Model, Sequence[Clip]]]) -> dict[str, Any]:
+        return adaptation.findings(checks)
 
-    def _simulate(self, scenes: int, assorted: int, run: Run) -> Examples:
-        if (key := (scenes, assorted, run.seed)) not in self._simulated:
-            self._simulated[key] = simulated_examples(self.recipe, scenes, assorted, run)
+    def _simulate(self, plant: Plant, scenes: int, assorted: int, run: Run) -> Examples:
+        if (key := (plant.domain, scenes, assorted, run.seed)) not in self._simulated:
+            fewer = self.settings["transfer"].fewer_microphones
+            self._simulated[key] = simulated_examples(self.recipe, plant, scenes, assorted, fewer, run)
         return self._simulated[key]
 
     def _fit_rehearsing(

@@ -195,7 +195,7 @@ class FusionNetwork(LeakNetwork):
 
     @torch.no_grad()
     def attention(self, inputs: Inputs) -> Tensor:
-        """Each direction's weights, (n, 2, 34): 17 steps of the RMS map, then 17 of the spectrum's, from low to high."""
+        """Each direction's weights, (n, 2, 34): 17 steps of the RMS map, then 17 of the spectrum's."""
         if self.lstm is None:
             raise LeakwiseError('Only a network with head = "attention" has attention weights.')
         return self.lstm(self.eval()._maps(*(torch.from_numpy(inputs[name]) for name in PATTERNS)))[1]
