@@ -33,7 +33,7 @@ def test_any_name_reads_back_unchanged(record, stand_in, out):
         "spread_db": None,
         "model": "stand-in@1",
         "message": None,
-        "reasons": "It is steady; It is loud",
+        "reasons": "It is steady. It is loud.",
         "device": None,
         "clipped": False,
         "missing": False,

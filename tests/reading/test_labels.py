@@ -100,10 +100,9 @@ def test_the_other_folders_are_the_group(tmp_path):
     assert [one.group for one in read_labels(tmp_path)] == ["north", "north", "south"]
 
 
-def test_a_workbook_keeps_its_row_numbers(tmp_path):
-    cells = (
-        '<row r="3"><c r="B3" t="inlineStr"><is><t>Site ID</t></is></c></row><row r="5"><c r="B5"><v>7573</v></c></row>'
-    )
+def test_a_workbook_keeps_its_row_numbers_and_repeats_merged_cells(tmp_path):
+    cells = '<row r="3"><c r="B3" t="inlineStr"><is><t>Site ID</t></is></c></row><row r="5"><c r="B5"><v>7573</v></c></row><row r="6"><c r="C6"><v>1</v></c></row>'
+    merges = '<mergeCells><mergeCell ref="B5:B6"/></mergeCells>'
     with zipfile.ZipFile(tmp_path / "sites.xlsx", "w") as book:
         book.writestr(
             "_rels/.rels",
@@ -116,9 +115,9 @@ def test_a_workbook_keeps_its_row_numbers(tmp_path):
             '<Relationships><Relationship Id="s" Target="worksheets/a.xml" Type="http://schemas.'
             'openxmlformats.org/officeDocument/2006/relationships/worksheet"/></Relationships>',
         )
-        book.writestr("xl/worksheets/a.xml", f"<worksheet><sheetData>{cells}</sheetData></worksheet>")
-    (row,) = read_table(tmp_path / "sites.xlsx", {"site": ["site id"], "note": []}, required=["site"])
-    assert (row.number, row["site"], row["note"]) == (5, "7573", "")
+        book.writestr("xl/worksheets/a.xml", f"<worksheet><sheetData>{cells}</sheetData>{merges}</worksheet>")
+    rows = read_table(tmp_path / "sites.xlsx", {"site": ["site id"], "note": []}, required=["site"])
+    assert [(row.number, row["site"], row["note"]) for row in rows] == [(5, "7573", ""), (6, "7573", "")]
 
 
 def test_the_logger_folders_agree_with_their_table(shared, tmp_path):

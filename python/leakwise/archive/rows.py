@@ -69,7 +69,7 @@ def to_record(result: Result, per: str) -> Record:
         _rounded(result.spread_db, 2),
         as_text(result.model),
         as_text(result.message) or None,
-        "; ".join(reason.rstrip(".") for reason in result.reasons) or None,
+        " ".join(result.reasons) or None,
         result.device,
         bool(result.clipped),
         False,

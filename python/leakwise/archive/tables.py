@@ -10,29 +10,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from leakwise.archive.rows import PERS, RECORDING_COLUMNS, Row, columns
+from leakwise.cells import guard_cell, unguard_cell
 from leakwise.errors import LeakwiseError
 from leakwise.extras import require
 from leakwise.reading.decoding import FileFault
 from leakwise.reading.tables import Line, read_lines
 
 FORMATS = ("csv", "jsonl", "parquet")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PARQUET_GROUP_ROWS = 8192
 _SIGNATURE = {"path", "status", "verdict", "probability", "model"}
-
-
-def guard_cell(value: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers pass unchanged.
-
-    >>> guard_cell("=1+1.wav"), guard_cell(-42.5)
-    ("'=1+1.wav", -42.5)
-    """
-    # Text that already looks guarded is guarded again, so that reading it back is exact.
-    return "'" + value if isinstance(value, str) and value.lstrip("'").startswith(_FORMULA_STARTS) else value
-
-
-def _unguard_cell(text: str) -> str:
-    return text[1:] if text.startswith("'") and text.lstrip("'").startswith(_FORMULA_STARTS) else text
 
 
 def format_of(path: Path) -> str:
@@ -137,7 +123,7 @@ def _stored_rows(path: Path) -> Iterator[tuple[int, Row]]:
             lines = read_lines(file, _has_header)
             _, header = next(lines, (0, []))
             for number, cells in lines:
-                yield number, dict.fromkeys(header) | dict(zip(header, map(_unguard_cell, cells), strict=False))
+                yield number, dict.fromkeys(header) | dict(zip(header, map(unguard_cell, cells), strict=False))
 
 
 def _has_header(top: list[Line]) -> bool:

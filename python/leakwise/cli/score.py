@@ -72,7 +72,7 @@ def command(
     from leakwise.archive.terminal import describe, printable
 
     # Rows arriving on the terminal are progress enough.
-    with _progress_bar(show=sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())) as progress:
+    with progress_bar(show=sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())) as progress:
         if out:
             summary = score_to_table(names, out, per=per, force=force, prune=prune, progress=progress, **options)
         else:
@@ -116,7 +116,8 @@ def _print_results(
 
 
 @contextmanager
-def _progress_bar(*, show: bool) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(*, show: bool) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield a function of the recordings done and their total, if known, that draws a bar on standard error."""
     if not show:
         yield lambda done, total: None
         return
@@ -139,3 +140,6 @@ def _progress_bar(*, show: bool) -> Iterator[Callable[[int, int | None], None]]:
                 drawn = time.monotonic()
 
         yield update
+
+
+_progress_bar = progress_bar

@@ -175,7 +175,7 @@ def _rate(layout: Layout, axis: _Axis, hints: Hints) -> float:
     if layout.seconds_per_unit is None and round(rate) * 1000 < limits.MAX_SAMPLE_RATE:
         return otherwise("The table has no column of times in a stated unit, such as 'Time (s)' or 'time_ms'.")
     if rate < _LOWEST_RATE:
-        raise FileFault(f"The table has {rate:.3g} rows a second: it is a log of readings, not a recording of sound.")
+        raise FileFault(f"At {rate:.3g} Hz the table is a log of readings, not a recording of sound.")
     error = axis.rounding / axis.span
     is_exact = math.isclose(axis.rounding * (axis.count - 1), axis.span)
     if error > _MAX_RATE_ERROR and not is_exact:

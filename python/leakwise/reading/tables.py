@@ -165,30 +165,42 @@ def _workbook_lines(file: IO[bytes], fit: Fit) -> Iterator[Line]:
     try:
         if zipfile.is_zipfile(file):
             with zipfile.ZipFile(file) as package:
+                has_merges = "content.xml" not in package.namelist()  # Those of OpenDocument cannot be read.
                 size = sum(member.file_size for member in package.infolist())
         else:
-            size = file.seek(0, os.SEEK_END)
+            size, has_merges = file.seek(0, os.SEEK_END), True
         if size > limits.MAX_WORKBOOK_BYTES:
             raise FileFault(f"The workbook unpacks to over {limits.MAX_WORKBOOK_BYTES:,} bytes. Save the sheet as CSV.")
         file.seek(0)
         workbook = calamine.CalamineWorkbook.from_filelike(file)
         sheets = [
-            workbook.get_sheet_by_name(sheet.name)
+            workbook.get_sheet_by_name(sheet.name, load_merged_cells=has_merges)
             for sheet in workbook.sheets_metadata
             if sheet.typ == calamine.SheetTypeEnum.WorkSheet and sheet.visible == calamine.SheetVisibleEnum.Visible
         ]
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise FileFault(f"This is not a workbook that can be read ({error}). Save it as .xlsx or CSV.") from error
     sheets = [sheet for sheet in sheets if sheet.height]
-    fitting = [sheet for sheet in sheets if fit(list(islice(_sheet_lines(sheet), HEAD_ROWS))) > 0]
+    fitting = [sheet for sheet in sheets if fit(list(islice(_numbered(_sheet_rows(sheet, has_merges)), HEAD_ROWS))) > 0]
     if len(fitting) > 1:
         names = ", ".join(repr(sheet.name) for sheet in fitting)
         raise FileFault(f"Several sheets hold such a table: {names}. Save the one you mean by itself.")
-    return _sheet_lines((fitting or sheets)[0]) if sheets else iter(())
+    return _numbered(_sheet_rows((fitting or sheets)[0], has_merges)) if sheets else iter(())
 
 
-def _sheet_lines(sheet: Any) -> Iterator[Line]:
-    return _numbered([_cell_text(value) for value in row] for row in sheet.iter_rows())
+def _sheet_rows(sheet: Any, has_merges: bool) -> Iterator[list[str]]:
+    """A cell merged down several rows, such as a site's name, is repeated in each of them."""
+    merges: dict[int, list[tuple[int, int]]] = {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        merges.setdefault(top, []).append((left - sheet.start[1], bottom))  # Rows begin at the first used column.
+    repeated: list[tuple[int, int, str]] = []
+    for index, row in enumerate(sheet.iter_rows()):
+        cells = [_cell_text(value) for value in row]
+        repeated = [merge for merge in repeated if merge[1] >= index]
+        for column, _, text in repeated:
+            cells[column] = text
+        repeated += [(left, bottom, cells[left]) for left, bottom in merges.get(index, ()) if 0 <= left < len(cells)]
+        yield cells
 
 
 def _cell_text(value: object) -> str:
