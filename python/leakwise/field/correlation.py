@@ -1,8 +1,8 @@
 """The delay between two sensors, by generalised cross-correlation.
 
 Two steps. A search over bands decides whether the sensors share a sound at all; it weights nothing by the data, so its
-rate of false alarms is known. Only then is each frequency weighted by its coherence, with the maximum-likelihood weights
-of Knapp and Carter (1976), which makes the correlation a log-likelihood from which the uncertainty can be read.
+rate of false alarms is known. Only then is each frequency weighted by its coherence, with the maximum-likelihood
+weights of Knapp and Carter (1976), which makes the correlation a log-likelihood that also gives the uncertainty.
 """
 
 import math

@@ -42,7 +42,9 @@ class Location:
     speed: float
     speed_uncertainty: float
     positions: NDArray[np.float64]  # Rising, and reaching past both sensors.
-    correlation: NDArray[np.complex128]  # At `positions`: the real part is the coefficient, the modulus its envelope.
+    correlation: NDArray[
+        np.complexfloating
+    ]  # At `positions`: the real part is the coefficient, the modulus its envelope.
 
     @property
     def found(self) -> bool:

@@ -1,0 +1,223 @@
+"""One scored recording, and which logger made it when."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+from typing import Any
+
+from leakwise.errors import LeakwiseError
+from leakwise.reading.clock import STAMP, compile_pattern, find_stamp, time_from_name
+
+_SEPARATORS = "-_ ."
+_TIME_OF_DAY = re.compile(r"(?:^|[-_ T])([01]\d|2[0-3])[-_.h]?([0-5][05])(?:[-_.]?[0-5]\d)?$")
+_COPY_MARK = re.compile(r"( \(\d+\)| - Copy| copy)$")
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Reading:
+    """A row of results. `logger` and `time` stay empty where neither the file nor its path tells them."""
+
+    path: str
+    verdict: str | None
+    probability: float | None
+    floor_db: float | None
+    spread_db: float | None
+    sample_rate: float | None
+    model: str
+    message: str
+    device: str
+    time: datetime | None  # Local clock time, without a zone.
+    logger: str = ""
+    other_ids: tuple[str, ...] = ()  # What else in the path a sites table might call this logger, best first.
+
+    @property
+    def night(self) -> date:
+        """Nights run from noon to noon and bear the date of their evening."""
+        assert self.time is not None
+        return (self.time - timedelta(hours=12)).date()
+
+
+def _trail(path: str) -> str:
+    """`path` with forward slashes, and with a zip file standing as the folder of its members."""
+    member, _, package = path.replace("\\", "/").partition("::")
+    return f"{os.path.splitext(package)[0]}/{member.partition('://')[2]}" if package else member
+
+
+def as_reading(row: Mapping[str, Any], time_pattern: str | None, zone: tzinfo | None) -> Reading:
+    path = str(row.get("path") or "")
+    time = (time_pattern and time_from_name(_trail(path), time_pattern)) or row.get("start_time")
+    time = find_stamp(time) if isinstance(time, str) else time
+    time = time or time_from_name(_trail(path))
+    if time and time.tzinfo:
+        time = (time.astimezone(zone) if zone else time).replace(tzinfo=None)
+    judged = row.get("status") == "ok" and row.get("floor_db") is not None
+    return Reading(
+        path=path,
+        verdict=row["verdict"] if judged else None,
+        probability=row.get("probability"),
+        floor_db=row.get("floor_db"),
+        spread_db=row.get("spread_db"),
+        sample_rate=row.get("sample_rate"),
+        model=row.get("model") or "",
+        message=(row.get("message") or "").removeprefix(f"{path}: "),
+        device=str(row.get("device") or ""),
+        time=time or None,
+    )
+
+
+def compile_logger_pattern(pattern: str) -> re.Pattern[str]:
+    """`{logger}` (or `{site}`) stands for the id and `*` for anything in one name; it matches the end of a path."""
+    pieces = re.split(r"(\{logger\}|\{site\}|\*)", pattern.replace("\\", "/"))
+    if sum(piece in ("{logger}", "{site}") for piece in pieces) != 1 or pieces.count("*") > 4:
+        raise LeakwiseError(
+            f"logger_pattern={pattern!r} must hold {{logger}} once, and * at most four times, "
+            "as in '{logger}_*' or '{logger}/*/*'."
+        )
+    meanings = {"{logger}": "([^/]+?)", "{site}": "([^/]+?)", "*": "[^/]*?"}
+    return re.compile(rf"(?:^|/){''.join(meanings.get(piece, re.escape(piece)) for piece in pieces)}(?:\.\w+)?$")
+
+
+def identify(readings: list[Reading], logger_pattern: str | None, time_pattern: str | None) -> None:
+    """Fill in each reading's logger, and its time where only a folder gives it."""
+    folders: dict[tuple[str, ...], list[tuple[Reading, str]]] = defaultdict(list)
+    dated_by_folder = set()
+    for reading in readings:
+        *parents, name = _trail(reading.path).split("/")
+        if reading.time is None and (day := _folder_date(parents)):
+            reading.time = day
+            dated_by_folder.add(reading)
+        if reading.time is not None:
+            place = _without_dates(parents, reading.time, time_pattern)
+            folders[place].append((reading, _id_in_name(name, time_pattern)))
+    for place, files in folders.items():
+        if all(each in dated_by_folder for each, _ in files):
+            folders[place] = _take_times_of_day(files)
+        elif _are_serial_names(files):
+            folders[place] = [(each, re.sub(r"(^|[-_ ]+)[^-_ ]*$", "", name)) for each, name in files]
+
+    if logger_pattern is None:
+        _name_loggers(folders)
+        return
+    matcher = compile_logger_pattern(logger_pattern)
+    for reading in readings:
+        reading.logger = match[1] if (match := matcher.search(_trail(reading.path))) else ""
+
+
+def _folder_date(parents: list[str]) -> datetime | None:
+    """From the nearest folder that is nothing but a date, or from year/month/day folders."""
+    for end in range(len(parents), 0, -1):
+        for text in (parents[end - 1], "/".join(parents[max(0, end - 3) : end])):
+            if STAMP.fullmatch(text):
+                return find_stamp(text)
+    return None
+
+
+def _without_dates(parents: list[str], time: datetime, time_pattern: str | None) -> tuple[str, ...]:
+    """The folders that say where, not when."""
+    kept: list[str] = []
+    in_date = False
+    for name in parents:
+        is_year = re.fullmatch(rf"{time.year}([-_]?(0[1-9]|1[0-2]))?", name) is not None
+        in_date = is_year or (in_date and name.isdecimal() and int(name) in (time.month, time.day))
+        if not in_date and (rest := STAMP.sub("", name).strip(_SEPARATORS)):
+            kept.append(name if rest == name.strip(_SEPARATORS) else rest)
+    if time_pattern and "/" in time_pattern:
+        kept = parents[: -time_pattern.count("/")]
+    return tuple(kept)
+
+
+def _id_in_name(name: str, time_pattern: str | None) -> str:
+    """What stands before the stamp, or after it if nothing does."""
+    stem = _COPY_MARK.sub("", os.path.splitext(name)[0])
+    spans = [match.span() for match in STAMP.finditer(stem)]
+    if time_pattern and "/" not in time_pattern:
+        spans = [match.span(1) for match in compile_pattern(time_pattern).finditer(stem)] or spans
+    if not spans:
+        return stem
+    start, end = max(spans, key=lambda span: span[1] - span[0])
+    return stem[:start].strip(_SEPARATORS) or stem[end:].strip(_SEPARATORS)
+
+
+def _take_times_of_day(files: list[tuple[Reading, str]]) -> list[tuple[Reading, str]]:
+    """Under dated folders, names end in a time of day if all of them do; otherwise those digits are ids."""
+    matches = [match for _, name in files if (match := _TIME_OF_DAY.search(name))]
+    if len(matches) < len(files):
+        return files
+    for (reading, _), match in zip(files, matches, strict=True):
+        assert reading.time is not None
+        reading.time = reading.time.replace(hour=int(match[1]), minute=int(match[2]))
+    return [(reading, name[: match.start()]) for (reading, name), match in zip(files, matches, strict=True)]
+
+
+def _are_serial_names(files: list[tuple[Reading, str]]) -> bool:
+    """Whether the names, with no stamp in them, are new on every night: then their last word names no logger."""
+    unstamped = all(name == os.path.splitext(_trail(each.path).rpartition("/")[2])[0] for each, name in files)
+    return unstamped and len({name for _, name in files}) == len(files) and len({each.night for each, _ in files}) > 1
+
+
+def _name_loggers(folders: dict[tuple[str, ...], list[tuple[Reading, str]]]) -> None:
+    """A folder is one logger, unless the recorders' ids or the names in it tell several apart."""
+    shared = set.intersection(*map(set, folders)) if folders else set()
+    names = {place: _without_counters(files) for place, files in folders.items()}
+    names_tell = any(len(set(ids)) > 1 for ids in names.values())
+    for place, files in folders.items():
+        own = [name for name in place if name not in shared]
+        devices_differ = len({reading.device for reading, _ in files} - {""}) > 1
+        names_differ = len(set(names[place])) > 1
+        for (reading, _), name in zip(files, names[place], strict=True):
+            folder = (own or place or ["logger"])[-1]
+            if not place and not name:  # All its folders looked like dates, as a logger numbered 2024 does.
+                folder = ["logger", *_trail(reading.path).split("/")[:-1]][-1]
+            if name and (names_differ or (re.search(r"\d", name) and (names_tell or not own))):
+                reading.logger = name
+            elif reading.device and not own and (devices_differ or not place):
+                reading.logger = reading.device
+            else:
+                reading.logger = folder
+            words = re.split(r"[-_ ]+", name) if not names_differ else re.split(r"[-_ ]+", name)[-1:]
+            others = (reading.device, reading.logger, name, *reversed(place), *reversed(words))
+            reading.other_ids = tuple(dict.fromkeys(filter(None, others)))
+        if devices_differ and _overlap((reading.device, reading) for reading, _ in files) and not names_differ:
+            for reading, _ in files:
+                reading.logger = reading.device or reading.logger
+    _part_namesakes(folders, shared)
+
+
+def _without_counters(files: list[tuple[Reading, str]]) -> list[str]:
+    """Drop a leading number that counts the files ("004_07573") and so names no logger."""
+    names = [name for _, name in files]
+    parts = [re.fullmatch(r"([A-Za-z]*[-_ ]?\d+)(?:[-_ ]+(.*))?", name) for name in names]
+    numbered = [(each, part) for (each, _), part in zip(files, parts, strict=True) if part]
+    if len(numbered) < max(2, len(files)) or len({part[1] for _, part in numbered}) < len(files):
+        return names
+    rests = [part[2] or "" for _, part in numbered]
+    # A logger cannot make two recordings at one time, and a fleet's ids do not each turn up on a night of their own.
+    slots = {(rest, each.time) for rest, (each, _) in zip(rests, numbered, strict=True)}
+    return rests if len(slots) == len(files) and len({each.night for each, _ in numbered}) > 1 else names
+
+
+def _overlap(owned: Iterable[tuple[object, Reading]]) -> bool:
+    """Whether the owners record side by side, and not one after the other."""
+    nights: dict[object, set[date]] = defaultdict(set)
+    for owner, reading in owned:
+        nights[owner].add(reading.night)
+    doubled = sum(map(len, nights.values())) - len(set().union(*nights.values()))
+    return 2 * doubled > min(map(len, nights.values()))
+
+
+def _part_namesakes(folders: dict[tuple[str, ...], list[tuple[Reading, str]]], shared: set[str]) -> None:
+    """north/01 and south/01 are two loggers, but week1/01 and week2/01 are one."""
+    by_logger: dict[str, list[tuple[tuple[str, ...], Reading]]] = defaultdict(list)
+    for place, files in folders.items():
+        for reading, _ in files:
+            by_logger[reading.logger].append((place, reading))
+    for logger, owned in by_logger.items():
+        if _overlap(owned):
+            for place, reading in owned:
+                own = [name for name in place if name not in shared and name != logger]
+                reading.logger = "/".join([*own, logger])
+                others = (reading.device, reading.logger, *reversed(own))
+                reading.other_ids = tuple(filter(None, others))

@@ -1,0 +1,168 @@
+from datetime import UTC, date, datetime
+
+import pytest
+
+from leakwise import LeakwiseError
+from leakwise.field.survey import survey
+
+DAYS = [datetime(2024, 3, day, 2) for day in (2, 3, 4)]
+
+
+def nights_by_site(found):
+    return {site.site: [night.date.day for night in site.nights] for site in found.sites}
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text):
+        (tmp_path / "loggers.csv").write_text(text, encoding="utf-8")
+        return tmp_path / "loggers.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "data/{id}/{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/rec_{t:%Y-%m-%dT%H%M%S}.wav",
+        "data/{id}/audio/{t:%Y%m%d}.wav",
+        "data/{id}/{t:%Y/%m}/{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/{t:%Y/%m/%d/%H%M}.wav",
+        "data/{id}/{t:%Y-%m-%d}/rec.wav",
+        "data/{id}/{count:03}_{t:%Y%m%d_%H%M}.wav",
+        "data/{id}_{t:%Y%m%d_%H%M}.wav",
+        "{id}_{t:%Y%m%d_%H%M}.wav",
+        "data/{t:%Y%m%d_%H%M}_{id}.wav",
+        "data/{count:03}_{id}-{t:%Y%m%d}.wav",
+        "data/{t:%Y-%m-%d}/{id}.wav",
+        "data/{t:%Y-%m-%d}/{id}_{t:%H%M}.wav",
+        "data/batch{t:%d}/{id}/{t:%Y%m%d_%H%M}.wav",
+        "data/batch{t:%d}/{id}_{t:%Y%m%d_%H%M}.wav",
+        "C:\\data\\{id}\\{t:%Y%m%d_%H%M}.wav",
+        "zip://{t:%Y%m%d_%H%M}.wav::data/{id}.zip",
+    ],
+)
+def test_layouts(row, table, layout):
+    files = [(logger, time) for logger in ("05574", "00241") for time in DAYS]
+    rows = [row(layout.format(id=logger, t=time, count=count)) for count, (logger, time) in enumerate(files)]
+    assert nights_by_site(survey(rows)) == {"05574": [1, 2, 3], "00241": [1, 2, 3]}
+    joined = survey(rows, sites=table("logger,site\n5574,Mill Lane\n241,Quay\n"))
+    assert (nights_by_site(joined), joined.unmatched) == ({"Mill Lane": [1, 2, 3], "Quay": [1, 2, 3]}, [])
+
+
+def test_namesakes_in_two_districts_stay_apart(row):
+    rows = [row(f"d/{zone}/{n}_{t:%Y%m%d}.wav") for zone in ("north", "south") for n in ("01", "02") for t in DAYS]
+    assert set(nights_by_site(survey(rows))) == {"north/01", "north/02", "south/01", "south/02"}
+
+
+def test_metadata_gives_logger_and_time(row, table):
+    rows = [row(f"d/{name}{t.day}.wav", time=t, device=f"24F3{name}") for name in "AB" for t in DAYS]
+    assert nights_by_site(survey(rows)) == {"24F3A": [1, 2, 3], "24F3B": [1, 2, 3]}
+    assert nights_by_site(survey(rows, sites=table("serial,site\n24f3a,Quay\n")))["Quay"] == [1, 2, 3]
+
+
+def test_names_that_tell_nothing_do_not_split_a_folder(row):
+    rows = [row(f"d/{site}/{t.toordinal() * 7919:X}.wav", time=t) for site in "ab" for t in DAYS]
+    assert nights_by_site(survey(rows)) == {"a": [1, 2, 3], "b": [1, 2, 3]}
+
+
+def test_loggers_that_cannot_be_told_apart_are_pointed_out(row):
+    found = survey([row(f"d/{name}{t.day}.wav", time=t) for name in "AB" for t in DAYS])
+    assert "two recordings at one instant" in found.notes[0]
+
+
+def test_zones_are_converted_only_on_request(row):
+    rows = [row("a/1.wav", time=datetime(2024, 3, 2, 8, tzinfo=UTC))]
+    assert survey(rows).as_of == date(2024, 3, 1)
+    assert survey(rows, timezone="Asia/Hong_Kong").as_of == date(2024, 3, 2)
+
+
+def test_patterns(row):
+    rows = [row(f"d/{t:%d-%m-%Y_%H%M} unit {n} (rev {t.day}).wav") for n in (7, 8) for t in DAYS] + [row("d/test.wav")]
+    with pytest.raises(LeakwiseError, match="--time-pattern"):
+        survey(rows)
+    found = survey(rows, time_pattern="%d-%m-%Y_%H%M", logger_pattern="* unit {logger} (*)")
+    assert nights_by_site(found) == {"7": [1, 2, 3], "8": [1, 2, 3]}
+    assert ([each.name for each in found.unmatched], found.unused) == (["d/test.wav"], 1)
+    with pytest.raises(LeakwiseError, match="No path fits"):
+        survey(rows, time_pattern="%d-%m-%Y_%H%M", logger_pattern="x{logger}x")
+
+
+def test_what_does_not_match_is_listed_and_still_ranked(fleet, table):
+    found = survey(fleet({"01": "...", "02": "LLL"}), sites=table("logger,site\n1,Quay\n3,Pier\n"))
+    assert [(site.site, site.status) for site in found.sites] == [
+        ("02", "alarm"),
+        ("Pier", "missing"),
+        ("Quay", "quiet"),
+    ]
+    assert [(each.what, each.logger) for each in found.unmatched] == [("file", "02")] * 3 + [("site", "3")]
+
+
+def test_ids_that_differ_only_in_zeros_are_not_mixed_up(fleet, table):
+    rows = fleet({"007": "LLL", "07": "..."})
+    exact = survey(rows, sites=table("logger,site\n007,Quay\n07,Pier\n"))
+    assert (exact["Quay"].status, exact["Pier"].status) == ("alarm", "quiet")
+    assert survey(rows, sites=table("logger,site\n7,Quay\n"))["Quay"].nights == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "logger,site,from,to\n7,Quay,2024-02-20,2024-03-05\n7,Pier,2024-03-06,\n",
+        "logger,site,from,to\n7,Quay,2024-02-20,2024-03-05\n7,Pier,2024-03-05,\n",
+        "logger,site,from\n7,Pier,2024-03-05\n7,Quay,\n",
+        "logger,site,to\n7,Pier,\n7,Quay,2024-03-05\n",
+        "Loggers 2024\n\nLogger ID;Location;Installed\n7.0;Quay;20/02/2024\n\n7;Pier;05/03/2024 14:30\n",
+        "logger,site,from\n7,Quay,2/20/24\n7,Pier,3/5/24\n",
+        "logger,site,from\n7,Quay,20-Feb-24\n7,Pier,5 March 2024\n",
+        "logger,site,from\n,,(date)\n7,Quay,\n7,Pier,2024-03-05\nTotal,2,\nChecked by the night shift\n",
+        "logger,site,from\n7,Quay,45342\n7,Pier,45356\n",
+    ],
+)
+def test_a_moved_logger(fleet, table, text):
+    found = survey(fleet({"007": "LLLL...."}), sites=table(text))
+    assert nights_by_site(found) == {"Quay": [1, 2, 3, 4], "Pier": [5, 6, 7, 8]}
+    # The quiet at its new site does not clear the old one.
+    assert (found["Quay"].status, found["Quay"].logger_state, found["Pier"].status) == ("alarm", "removed", "quiet")
+
+
+def test_recordings_outside_a_stay_count_for_no_listed_site(fleet, table):
+    found = survey(fleet({"7": "???....."}), sites=table("logger,site,from\n7,Quay,2024-03-05\n"))
+    assert nights_by_site(found) == {"Quay": [4, 5, 6, 7, 8], "7 (unplaced)": [1, 2, 3]}
+    assert (found["7 (unplaced)"].status, len(found.unmatched)) == ("removed", 3)
+
+
+def test_a_new_loggers_gain_is_no_rise(fleet, table):
+    rows = fleet({"1": "......"}) + fleet({"2": "      ......"}, gain=15)
+    found = survey(rows, sites=table("logger,site,from,to\n1,Quay,,2024-03-07\n2,Quay,2024-03-07,\n"))
+    assert (len(found["Quay"].nights), found["Quay"].rise_db, found["Quay"].logger) == (12, 0, "2")
+
+
+def test_two_loggers_at_one_site_are_ranked_apart(fleet, table):
+    found = survey(fleet({"1": "LLL", "2": "..."}), sites=table("logger,site\n1,Quay\n2,Quay\n"))
+    assert [(site.site, site.status) for site in found.sites] == [("Quay (1)", "alarm"), ("Quay (2)", "quiet")]
+
+
+@pytest.mark.parametrize("cells", ["22.5;-114.25", "22,5;-114,25", "22°30'N;114°15'00\"W", "N 22.5;114.25 W"])
+def test_coordinates(fleet, table, cells):
+    site = survey(fleet({"1": "."}), sites=table(f"site;lat;lng\n1;{cells}\n"))["1"]
+    assert (site.latitude, site.longitude) == (22.5, -114.25)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("logger,site\n7,Quay\n7,Pier\n", "Rows 2 and 3 put logger 7 in two places"),
+        ("logger,from\n7,03/04/2024\n", "Row 2.*whether the day or the month"),
+        ("logger,from\n7,soon\n", "Row 2.*'soon'"),
+        ("logger,from,to\n7,2024-03-09,2024-03-01\n", "before it starts"),
+        ("logger,lat,lon\n7,836000,816000\n", "WGS 84"),
+        ("logger,lat,lon\n7,22.3,\n", "only one of"),
+        ("logger\n2.43E+15\n", "rounded the logger's id"),
+        ("colour,size\nred,3\n", "No header row"),
+    ],
+)
+def test_faults_in_the_table_name_their_cause(fleet, table, text, cause):
+    with pytest.raises(LeakwiseError, match=cause):
+        survey(fleet({"7": "."}), sites=table(text))
