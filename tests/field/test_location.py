@@ -192,6 +192,13 @@ def test_two_files_need_the_users_word(tmp_path, late):
     assert run(*call, *(["--offset", late / RATE] if late else ["--synchronised"])).stdout.startswith("Leak at 41.3")
 
 
+def test_stamps_that_contradict_the_user_are_pointed_out(tmp_path):
+    paths = [tmp_path / "a_20240301_020000.wav", tmp_path / "b_20240301_020005.wav"]
+    for path, samples in zip(paths, pair(), strict=True):
+        soundfile.write(path, samples, RATE)
+    assert "start 5 s apart" in locate_files(*paths, offset_s=0, **METAL).message
+
+
 def test_files_at_two_rates_with_a_fractional_offset(tmp_path):
     a, b = simulate_pair(hiss(rate=2 * RATE), 2 * RATE, position=41.3, **METAL, noise="leak-like")
     soundfile.write(tmp_path / "a.wav", a, 2 * RATE)

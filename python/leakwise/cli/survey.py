@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from leakwise.cli.score import _progress_bar as progress_bar
+from leakwise.cli.score import progress_bar
 
 _SHOWN_SITES = 10
 

@@ -164,6 +164,10 @@ def locate_files(
     )
     location = locate(x, y, rate, offset_s=offset_s or 0.0, **pipe)
     notes = [note.rstrip(".") + "." for note in dict.fromkeys([*first.notes, *second.notes])]
+    if first.start_time and second.start_time and bool(first.start_time.tzinfo) == bool(second.start_time.tzinfo):
+        stated = (second.start_time - first.start_time).total_seconds()
+        if b is not None and abs(stated - (offset_s or 0.0)) >= 1:
+            notes.append(f"By their own stamps the files start {stated:g} s apart: check that they are a pair.")
     return replace(location, message=" ".join([location.message, *notes]))
 
 

@@ -56,6 +56,22 @@ def test_namesakes_in_two_districts_stay_apart(row):
     assert set(nights_by_site(survey(rows))) == {"north/01", "north/02", "south/01", "south/02"}
 
 
+def test_a_shared_folder_or_word_joins_no_loggers(row, table):
+    rows = [row(f"d/Quay/{side}_001_{t:%Y%m%d}.wav") for side in ("north", "south") for t in DAYS]
+    found = survey(rows, sites=table("logger,site\n1,Quay\n"))
+    assert nights_by_site(found) == {"north_001": [1, 2, 3], "south_001": [1, 2, 3], "Quay": []}
+    assert "No recording matches the sites table" in found.notes[0]
+
+
+def test_too_many_recordings_are_refused_before_scoring(fleet, with_sound, monkeypatch, tmp_path):
+    monkeypatch.setattr("leakwise.field.survey.run.MAX_RECORDINGS", 2)
+    rows = with_sound(fleet({"a": "..."}))
+    for source in (rows, "archive"):
+        with pytest.raises(LeakwiseError, match="at most 2 recordings"):
+            survey(source, "out")
+    assert not (tmp_path / "out" / "results.csv").exists()
+
+
 def test_metadata_gives_logger_and_time(row, table):
     rows = [row(f"d/{name}{t.day}.wav", time=t, device=f"24F3{name}") for name in "AB" for t in DAYS]
     assert nights_by_site(survey(rows)) == {"24F3A": [1, 2, 3], "24F3B": [1, 2, 3]}

@@ -177,13 +177,20 @@ def _name_loggers(folders: dict[tuple[str, ...], list[tuple[Reading, str]]]) -> 
                 reading.logger = reading.device
             else:
                 reading.logger = folder
-            words = re.split(r"[-_ ]+", name) if not names_differ else re.split(r"[-_ ]+", name)[-1:]
-            others = (reading.device, reading.logger, name, *reversed(place), *reversed(words))
+            last_word = re.search(r"[^-_ ]{3,}$", name)
+            others = (
+                reading.device,
+                reading.logger,
+                name,
+                *reversed(own or place[-1:]),
+                last_word[0] if last_word else "",
+            )
             reading.other_ids = tuple(dict.fromkeys(filter(None, others)))
         if devices_differ and _overlap((reading.device, reading) for reading, _ in files) and not names_differ:
             for reading, _ in files:
                 reading.logger = reading.device or reading.logger
     _part_namesakes(folders, shared)
+    _drop_common_ids([reading for files in folders.values() for reading, _ in files])
 
 
 def _without_counters(files: list[tuple[Reading, str]]) -> list[str]:
@@ -221,3 +228,14 @@ def _part_namesakes(folders: dict[tuple[str, ...], list[tuple[Reading, str]]], s
                 reading.logger = "/".join([*own, logger])
                 others = (reading.device, reading.logger, *reversed(own))
                 reading.other_ids = tuple(filter(None, others))
+
+
+def _drop_common_ids(readings: list[Reading]) -> None:
+    """A district's folder or a word in every name must not join the loggers that share it into one."""
+    holders = defaultdict(list)
+    for reading in readings:
+        for name in reading.other_ids:
+            holders[name].append((reading.logger, reading))
+    common = {name for name, owned in holders.items() if len(dict(owned)) > 1 and _overlap(owned)}
+    for reading in readings:
+        reading.other_ids = tuple(name for name in reading.other_ids if name == reading.logger or name not in common)

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, time, tzinfo
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -27,9 +27,10 @@ from leakwise.field.survey.site_table import Deployment, read_sites
 from leakwise.field.survey.sounds import Sounds
 from leakwise.reading.clock import compile_pattern
 
-MAX_RECORDINGS = 5_000_000
+MAX_RECORDINGS = 2_000_000
 
 PathLike = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
 Row = Mapping[str, Any]
 
 
@@ -50,7 +51,7 @@ def survey(
     model: Any = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **reading_options: Any,
 ) -> Survey:
     """Rank a fleet's sites by how urgently they need a crew.
@@ -96,25 +97,42 @@ def survey(
     scoring = None
     if recordings:
         exclude = [*([sites] if sites else []), *(files.outputs(folder) if folder else [])]
-        options = dict(reading_options, jobs=jobs, scheduler=scheduler, exclude=exclude, time_pattern=time_pattern)
+        options: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler, "exclude": exclude}
+        options.update(reading_options, time_pattern=time_pattern)
         if folder:
             results = folder / files.RESULTS
             folder.mkdir(parents=True, exist_ok=True)
-            scoring = score_to_table(recordings, results, model, force=force, progress=progress, **options)
+            scoring = score_to_table(recordings, results, model, force=force, progress=_limited(progress), **options)
             tables.append(results)
         else:
             in_memory = chain(in_memory, map(_as_row, score_archive(recordings, model, **options)))
-    rows = islice(chain(*map(read_results, tables), in_memory), MAX_RECORDINGS + 1)
-    # Tables that overlap list a recording twice; the later one stands.
-    readings = {(each.path, each.time): each for each in (as_reading(row, time_pattern, zone) for row in rows)}
-    if len(readings) > MAX_RECORDINGS:
-        raise LeakwiseError(f"A survey takes at most {MAX_RECORDINGS:,} recordings. Survey each district by itself.")
+    readings = {}
+    for row in chain(*map(read_results, tables), in_memory):
+        reading = as_reading(row, time_pattern, zone)
+        readings[reading.path, reading.time] = reading  # Tables that overlap list a recording twice.
+        _check_size(len(readings))
     found = list(readings.values())
     identify(found, logger_pattern, time_pattern)
     outcome = _rank_fleet(found, table, policy, as_of.date() if isinstance(as_of, datetime) else as_of, scoring)
     if folder:
         files.write_survey(outcome, folder, Sounds([each.parent for each in tables], reading_options), clips)
     return outcome
+
+
+def _check_size(recordings: int) -> None:
+    if recordings > MAX_RECORDINGS:
+        raise LeakwiseError(f"A survey takes at most {MAX_RECORDINGS:,} recordings. Survey each district by itself.")
+
+
+def _limited(progress: Progress | None) -> Progress:
+    """The total is reported before anything is scored, which is the time to refuse it."""
+
+    def report(done: int, total: int) -> None:
+        _check_size(total)
+        if progress:
+            progress(done, total)
+
+    return report
 
 
 def _zone(name: str | None) -> tzinfo | None:
@@ -169,6 +187,9 @@ def _rank_fleet(
     for site, (place, _) in zip(sites, due, strict=True):
         site.reasons = explain(site, place, loud, as_of, policy)
     models = tuple(sorted({each.model for each in readings} - {""}))
+    notes = list(_notes(readings, max(map(len, histories)), models, policy))
+    if table and not any(place.stays and place.readings for place in places):
+        notes.append("No recording matches the sites table. Head its column of ids 'logger', or give --logger-pattern.")
     return Survey(
         sites=ranked,
         as_of=as_of,
@@ -178,7 +199,7 @@ def _rank_fleet(
         recordings=len(readings),
         unused=sum(not (each.verdict and each.time and each.logger) for each in readings),
         models=models,
-        notes=tuple(_notes(readings, max(map(len, histories)), models, policy)),
+        notes=tuple(notes),
         scoring=scoring,
     )
 

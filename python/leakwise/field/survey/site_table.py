@@ -16,7 +16,7 @@ from leakwise.reading.tables import plain
 _ID_WORDS = ("", "id", "no", "number", "serial", "serial no", "serial number")
 _COLUMNS = {
     "logger": [*(f"{thing} {word}" for thing in ("logger", "device", "sensor") for word in _ID_WORDS), *_ID_WORDS[4:]],
-    "id": [],
+    "id": ["unit", "unit id", "site id", "site code"],
     "site": ["site name", "site id", "location", "name", "address", "street", "place"],
     "from": [
         *("from date", "date from", "start", "start date", "since", "valid from", "installed", "installed on"),
