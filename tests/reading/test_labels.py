@@ -101,7 +101,8 @@ def test_the_other_folders_are_the_group(tmp_path):
 
 
 def test_a_workbook_keeps_its_row_numbers_and_repeats_merged_cells(tmp_path):
-    cells = '<row r="3"><c r="B3" t="inlineStr"><is><t>Site ID</t></is></c></row><row r="5"><c r="B5"><v>7573</v></c></row><row r="6"><c r="C6"><v>1</v></c></row>'
+    cells = '<row r="3"><c r="B3" t="inlineStr"><is><t>Site ID</t></is></c></row>'
+    cells += '<row r="5"><c r="B5"><v>7573</v></c></row><row r="6"><c r="C6"><v>1</v></c></row>'
     merges = '<mergeCells><mergeCell ref="B5:B6"/></mergeCells>'
     with zipfile.ZipFile(tmp_path / "sites.xlsx", "w") as book:
         book.writestr(

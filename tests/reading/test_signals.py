@@ -47,6 +47,7 @@ UNTIMED = {
     "bare decimal comma": table("", "{x}").replace(".", ","),
     "headed decimal comma": table("Value\n", "{x}").replace(".", ","),
     "index": table("", "{i},{x}"),
+    "index last": table("value,index\n", "{x},{i}"),
     "pandas": table(",0\n", "{i},{x}"),
     "time in no unit": table("Time,Value\n", "{ms},{x}"),
     "whole seconds": table("Time (s),Value\n", "{t:.0f},{x}"),

@@ -13,7 +13,6 @@ from typing import IO
 
 from leakwise.errors import LeakwiseError
 from leakwise.reading import formats
-from leakwise.reading.decoding import FileFault
 from leakwise.reading.tables import HEAD_ROWS, plain, read_lines
 
 PathLike = str | os.PathLike[str]
@@ -26,6 +25,7 @@ _LISTING_HEADINGS = _PATH_HEADINGS | {"label", "site", "siteid", "verdict", "lat
 _SIGNAL_HEADING = re.compile(r"time(s|ms|us|sec|seconds)?|(amplitude|signal|value|pressure|accel|voltage).*|samples?")
 _NAMES_A_RECORDING = re.compile(rf"\w({'|'.join(map(re.escape, formats.SOUND_SUFFIXES))})\b", re.IGNORECASE)
 _HEAD_BYTES = 1 << 15
+_PEEKED_WORKBOOK_BYTES = 1 << 19  # To look at a workbook is to load it; a larger one is left to the reader.
 
 
 def find_recordings(paths: PathLike | Iterable[PathLike], *, on_skip: OnSkip | None = None) -> Iterator[Path]:
@@ -149,6 +149,9 @@ def may_be_recording(name: str, open_file: Callable[[], IO[bytes]]) -> bool:
     try:
         with open_file() as file:
             if suffix in formats.WORKBOOK_SUFFIXES:
+                if file.seek(0, os.SEEK_END) > _PEEKED_WORKBOOK_BYTES and "label" not in os.path.basename(name).lower():
+                    return True
+                file.seek(0)
                 lines = read_lines(file, lambda top: _may_be_samples([",".join(cells) for _, cells in top]))
                 return _may_be_samples([",".join(cells) for _, cells in islice(lines, HEAD_ROWS)])
             if suffix in formats.TEXT_SUFFIXES:
@@ -156,7 +159,7 @@ def may_be_recording(name: str, open_file: Callable[[], IO[bytes]]) -> bool:
                 text = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", errors="ignore")
                 return _may_be_samples([line for line in text.splitlines() if line.strip()])
             return formats.marked_decoder(file.read(formats.HEAD_BYTES)) is not None
-    except (OSError, FileFault, LeakwiseError):
+    except Exception:  # Whatever it was, reading the file will report it.
         return True
 
 

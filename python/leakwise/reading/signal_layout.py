@@ -28,7 +28,10 @@ _SECONDS_IN = {
     for spelling in spellings.split()
 }
 _TIME_WORDS = {"t", "time", "times", "timestamp", "elapsed", "zeit", "tiempo", "temps", "tempo", "tijd"}
-_NOT_SOUND = re.compile(r"temp(erature)?|batt(ery)?|rssi|humidity|lat(itude)?|lon(gitude)?|label|id|serial|date|notes?")
+_INDEX_WORDS = {"index", "idx", "i", "n", "no", "sample", "samplenumber", "count", "row"}
+_NOT_SOUND = re.compile(
+    r"temp(erature)?|batt(ery)?|rssi|humidity|lat(itude)?|lon(gitude)?|label|id|serial|date|gain|rate"
+)
 _STATED_RATE = re.compile(
     r"\b(?:sampl(?:e|ing)[ _,]?(?:rate|freq\w*)|fs)\W*?(k?hz)?[^\w.]*(\d[\d.,]*?)[ ,;]*(k?hz|k?sa?/s)?[ ,;)]*$"
 )
@@ -113,10 +116,12 @@ def find_layout(head: list[Line]) -> Layout:
     headings = _headings(head[:first], len(kinds))
     numbers = [column for column in used if kinds[column] == "number"]
     decimal_comma = _uses_decimal_comma([[cells[column] for cells in rows] for column in numbers])
+    # A slow signal can rise for hundreds of rows too, so the last column counts only if its heading says so.
+    may_count = {column: column != numbers[-1] or plain(headings[column]) in _INDEX_WORDS for column in numbers}
     axes = [
         column
         for column in numbers
-        if _is_time_heading(headings[column]) or (column != numbers[-1] and _is_ramp(rows, column, decimal_comma))
+        if _is_time_heading(headings[column]) or (may_count[column] and _is_ramp(rows, column, decimal_comma))
     ]
     if any(re.search(r"freq|\bk?hz\b", headings[column], re.IGNORECASE) for column in axes):
         raise FileFault("The table is a spectrum, not a recording. Export the samples over time.")
