@@ -140,6 +140,3 @@ def progress_bar(*, show: bool) -> Iterator[Callable[[int, int | None], None]]:
                 drawn = time.monotonic()
 
         yield update
-
-
-_progress_bar = progress_bar

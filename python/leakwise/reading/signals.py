@@ -158,7 +158,7 @@ def _column(batch: list[Line], column: int, parse: Callable[[str], float], layou
         except ValueError:
             raise FileFault(
                 f"Row {number}, column {column + 1}: {cell_at(cells, column)[:40]!r} is not a number like those "
-                "around it. Correct it or leave the cell empty."
+                "around it. Correct it."
             ) from None
     return values
 
