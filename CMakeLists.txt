@@ -20,6 +20,8 @@ endif()
 # The kernels name each fused multiply-add, so that a value rounds alike wherever it is computed.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${LEAKWISE_WERROR}>:-Werror>)
 
+# GCC notes every ABI change since version 10.1, and no such type crosses the module's border.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 # By default GCC passes a pair of wide vectors through the stack.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=1024>)
 

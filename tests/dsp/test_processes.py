@@ -77,10 +77,13 @@ assert os.wait()[1] == 0
     finish(start(code))
 
 
-def test_processes_that_fill_one_empty_cache_together_agree(tmp_path):
+def test_processes_that_fill_one_empty_cache_together_agree_even_once_it_is_damaged(tmp_path):
     code, environment = "print(dsp.tfd(x, 8000).tolist())", {"NUMBA_CACHE_DIR": str(tmp_path)}
     outputs = [finish(process) for process in [start(code, **environment) for _ in range(4)]]
     assert list(tmp_path.rglob("*.nbi"))
+    assert set(outputs) == {finish(start(code, **environment))}
+    for index in tmp_path.rglob("*fill_statistics*.nbi"):
+        index.write_bytes(b"")  # As a power cut leaves it.
     assert set(outputs) == {finish(start(code, **environment))}
 
 

@@ -13,6 +13,7 @@ from leakwise.errors import LeakwiseError
 
 LONGEST_FRAME = 2**20
 MOST_MELS = 4096
+LARGEST_BANK = 2**26
 _LOG_FLOOR = 1e-10
 # Each window is a sum of cosines with these coefficients.
 _WINDOWS = {"hamming": (0.54, -0.46), "hann": (0.5, -0.5), "blackman": (0.42, -0.5, 0.08), "rectangular": (1.0,)}
@@ -77,6 +78,8 @@ def mel_bank(
     """
     rate = rate_hz("sample_rate", sample_rate)
     n_fft, n_mels = whole_number("n_fft", n_fft, 1, LONGEST_FRAME), whole_number("n_mels", n_mels, 1, MOST_MELS)
+    if n_mels * (n_fft // 2) > LARGEST_BANK:
+        raise LeakwiseError(f"n_mels={n_mels} filters over n_fft={n_fft} pass {LARGEST_BANK} weights. Lower either.")
     low, high = finite_number("fmin", fmin), rate / 2 if fmax is None else finite_number("fmax", fmax)
     if not 0 <= low < high <= rate / 2:
         raise LeakwiseError(

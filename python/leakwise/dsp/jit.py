@@ -1,15 +1,34 @@
-"""How every Numba kernel is compiled."""
+"""How leakwise compiles with Numba. Importing this loads Numba, so it is imported late."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
+
+_CACHE_FAULTS = (OSError, EOFError, UnpicklingError)
+
+
+class _OptionalCache(FunctionCache):
+    """Numba's disk cache, except that a damaged file or a full disk only means compiling again."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(*_CACHE_FAULTS):
+            return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(*_CACHE_FAULTS):
+            super().save_overload(sig, data)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, cached and without the GIL. Sums may be reordered; NaN and infinity keep their meaning."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # No cache folder can be written.
-        return njit(**options)(function)
+    """Compile on first use, without the GIL, and cache on disk where that is possible.
+
+    Sums may be reordered, which lets them vectorise, but nothing assumes finite input.
+    """
+    compiled: Any = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No cache folder can be written.
+        compiled._cache = _OptionalCache(function)
+    return compiled

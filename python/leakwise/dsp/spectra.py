@@ -53,7 +53,7 @@ def _weight_filter(size: int, weights: ArrayLike, gain: Any) -> _core.RowPlan:
 def fft_weight(
     x: ArrayLike,
     sample_rate: float,
-    band: Band = _ULTRASONIC_BAND,
+    band: Band | None = _ULTRASONIC_BAND,
     gain: float = 1.0,
     *,
     weights: ArrayLike | None = None,
@@ -68,7 +68,7 @@ def fft_weight(
     """
     samples = as_samples(x)
     size = samples.shape[-1]
-    if weights is not None and band is not _ULTRASONIC_BAND:
+    if weights is not None and band is not _ULTRASONIC_BAND and band is not None:
         raise LeakwiseError(f"Both band={band!r} and weights were given. Give one, with zeros for unwanted bins.")
     if size == 0:
         return samples.copy()

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from leakwise.dsp.arguments import Floats
-from leakwise.dsp.compiling import kernel
+from leakwise.dsp.jit import kernel
 
-_kernel = kernel
 COUNT = 21
 _BLOCK = 4096  # float32 sums are carried over into float64 after this many terms.
 

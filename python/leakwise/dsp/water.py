@@ -49,10 +49,12 @@ _GROUP_SAMPLES = 64_000
 @cache
 def _statistics() -> Callable[[Floats, Floats, Floats, Floats], None]:
     """Load Numba and compile one signature, which takes read-only and writable rows alike."""
-    from numba import types
+    from numba import config, types
 
     from leakwise.dsp.statistics import fill_statistics
 
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return fill_statistics
     rows, line = (types.Array(types.float32, ndim, "C", readonly=True) for ndim in (2, 1))
     return fill_statistics.compile((rows, rows, line, types.float32[:, ::1]))
 
