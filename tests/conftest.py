@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -14,3 +15,32 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real recordings are not in ../shared; they are not part of the repository")
     return folder
+
+
+@pytest.fixture(scope="session")
+def water():
+    import leakwise
+
+    return leakwise.Detector("water")
+
+
+@pytest.fixture(scope="session")
+def sounds():
+    """Makers of plain simulated sounds at 8 kHz that the shipped water model has no doubt about."""
+    return Sounds()
+
+
+class Sounds:
+    def noise(self, seconds, band, rms, seed):
+        import leakwise
+
+        x = leakwise.fft_weight(np.random.default_rng(seed).standard_normal(round(seconds * 8000)), 8000, band=band)
+        return x * np.float32(rms / x.std())
+
+    def leak(self, seconds=10, seed=0):
+        return self.noise(seconds, (350, 900), 0.05, seed) + self.noise(seconds, (20, 1900), 0.01, seed + 1)
+
+    def street(self, seconds=10, seed=0):
+        time = np.arange(round(seconds * 8000)) / 8000
+        swell = 10 ** (0.3 * np.sin(2 * np.pi * time / 3.1)).astype(np.float32)
+        return self.noise(seconds, (40, 180), 0.02, seed) * swell + self.noise(seconds, (20, 1900), 0.001, seed + 1)

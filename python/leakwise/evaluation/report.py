@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from leakwise.cells import guard_cell
 from leakwise.evaluation.figures import VERDICTS, Figure
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.outputs import check_output, replacing
@@ -71,7 +72,6 @@ def check_report_folder(out: Path, *, force: bool) -> None:
 
 def write_report(report: dict[str, Any], splits: Sequence[Sequence[Outcome]], out: Path, *, force: bool) -> None:
     """Write `report.json`, `recordings.csv` and `report.png` into `out`."""
-    from leakwise.archive.cells import guard_text
     from leakwise.evaluation.plots import report_figure
     from leakwise.pictures import save_figure
 
@@ -80,9 +80,9 @@ def write_report(report: dict[str, Any], splits: Sequence[Sequence[Outcome]], ou
         scratch.write_text(json.dumps({"leakwise_report": REPORT_FORMAT, **report}, indent=1, allow_nan=False))
     rows = [
         [
-            guard_text(o.name),
+            guard_cell(o.name),
             "leak" if o.leak else "no_leak",
-            guard_text(o.group),
+            guard_cell(o.group),
             index,
             o.result.status,
             o.result.verdict,

@@ -48,7 +48,7 @@ def adapted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rul
 
 
 def suspects(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """The no-leak recordings that mostly sound like a leak, at the model's gain or at the gain that the rest suggest."""
+    """The no-leak recordings that mostly sound like a leak, at the model's gain or the one that the rest suggest."""
 
     def mostly(holds: Sequence[bool]) -> bool:
         return 2 * sum(holds) >= len(holds)

@@ -23,11 +23,12 @@ class RuleSettings:
     """The `[rule]` table of a settings file."""
 
     ridge: float = 0.02
-    level_free_ridge: float = 0.06  # In the probability. Stronger, because these cues travel worse between devices.
+    level_free_ridge: float = 0.2  # In the probability. Stronger, because these cues travel worse between devices.
     leak_above: float = 0.6
     no_leak_below: float = 0.4
     other_sounds_share: float = 0.25  # Of the weight of the negatives, in judging a sound's character.
     other_sounds_alarms: float = 0.005  # The share of other sounds that may pass the network's veto.
+    vetoed_leaks: float = 0.1  # But the veto may stop no more than this share of leaks.
     leave_out: tuple[str, ...] = ()  # Cues that the rule must not use.
 
 
@@ -61,7 +62,7 @@ class Lessons:
 
 
 def telling_evidence(result: Result) -> list[Evidence]:
-    """The segments of the channel with the highest noise floor: a label belongs to a recording, not to every channel."""
+    """The segments of the channel with the highest floor: a label belongs to a recording, not to every channel."""
     live = [channel.segments for channel in result.channels if channel.segments]
     loudest = max(live, key=lambda segments: np.median([s.evidence["floor_db"] for s in segments]), default=())
     return [segment.evidence for segment in loudest]
@@ -98,7 +99,9 @@ def fit_rule(
         return rule
     alarms = sorted((e[NETWORK.name] for e in others.evidence if rule.judge(e, recipe).verdict == "leak"), reverse=True)
     allowed = math.floor(settings.other_sounds_alarms * len(others.evidence))
-    return replace(rule, network_above=alarms[allowed]) if len(alarms) > allowed else rule
+    if len(alarms) <= allowed:
+        return rule
+    return replace(rule, network_above=min(alarms[allowed], lessons.range(NETWORK.name, True, settings.vetoed_leaks)[0]))
 
 
 def rejudged(outcome: Outcome, model: Model) -> Outcome:

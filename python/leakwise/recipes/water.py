@@ -27,8 +27,8 @@ class WaterRecipe(Recipe):
         Cue("unsteadiness", "unsteadiness", "log2 dB", -1),
         NETWORK,
         Cue("spread_db", "spread from quiet to loud", "dB", 0),
-        Cue("tone_share", "share of tones in the hiss band", "", 0),
-        Cue("hum_share", "share of tones in the whole sound", "", 0),
+        Cue("tone_share", "share of tones in the hiss band", "", -1),
+        Cue("hum_share", "share of tones in the whole sound", "", -1),
     )
 
     sample_rate: int = 8000

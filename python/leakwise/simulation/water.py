@@ -28,7 +28,7 @@ def simulate_water(count: int = 60, seconds: float = 10.0, seed: int = 0) -> Ite
         nuisance = str(rng.choice(list(NUISANCES)))
         sound = pipe.background(rng) + NUISANCES[nuisance](pipe, rng) * _gain(rng.uniform(-48, -28))
         if leak:
-            sound += pipe.leak(rng) * _gain(rng.uniform(-36, -16))
+            sound += pipe.leak(rng) * _gain(rng.uniform(-34, -16))
         yield Clip(
             name=f"{index:04d}",
             samples=(sound * pipe.gain).astype(np.float32)[None],
@@ -51,7 +51,7 @@ class Pipe:
         # The wall and fittings ring; plastic damps the highs within metres.
         self._reach_hz = rng.uniform(500, 2000) if self.material == "metal" else rng.uniform(200, 600)
         self._ringing = np.ones(len(self.hz))
-        for _ in range(rng.integers(2, 10)):
+        for _ in range(rng.integers(1, 14)):
             centre = np.exp(rng.uniform(np.log(90), np.log(1800)))
             width = max(12.0, centre / rng.uniform(8, 40))
             self._ringing += _gain(rng.uniform(5, 26)) / np.hypot(1, (self.hz - centre) / width)
@@ -65,7 +65,7 @@ class Pipe:
         return 10 ** (np.interp(self.time, knots, rng.normal(0, depth_db, len(knots))) / 20)
 
     def leak(self, rng: Generator) -> Signal:
-        jet = self.noise(rng, rng.uniform(100, 600), self._reach_hz, rng.uniform(1, 3))
+        jet = self.noise(rng, rng.uniform(60, 600), self._reach_hz, rng.uniform(1, 3))
         return jet * self.swell(rng, 1.0, rng.uniform(0, 0.4))
 
     def background(self, rng: Generator) -> Signal:
@@ -73,7 +73,7 @@ class Pipe:
             rng, 1.5, rng.uniform(0.5, 3)
         )
         own_hiss = rng.standard_normal(len(self.time))
-        return rumble * _gain(rng.uniform(-50, -34)) + own_hiss * _gain(rng.uniform(-72, -54))
+        return rumble * _gain(rng.uniform(-46, -28)) + own_hiss * _gain(rng.uniform(-72, -54))
 
 
 def traffic(pipe: Pipe, rng: Generator) -> Signal:

@@ -18,7 +18,7 @@ from leakwise.model.file import Model, load_model, save_model
 from leakwise.outputs import check_output
 from leakwise.progress import Report, silent
 from leakwise.reading import LabelledRecording
-from leakwise.reading.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from leakwise.training.loop import Run
 from leakwise.training.method import Method, restore
 from leakwise.training.network import LeakNetwork

@@ -21,10 +21,12 @@ class Augmentation:
     """The `[augmentation]` table of a settings file."""
 
     windows: int = 0  # Drawn for each epoch; 0 trains on the recordings as they are, as the paper does.
-    simulated_share: float = 0.4  # Of each label's windows.
-    other_sounds_share: float = 0.35  # Of the no-leak windows.
+    # Shares of each label's windows. Simulated scenes make up the rest.
+    real_leak_share: float = 0.4
+    real_no_leak_share: float = 0.0
+    other_sounds_share: float = 0.7
     mixed_share: float = 0.25  # Of all windows: these get a quieter no-leak sound mixed over them.
-    simulated_scenes: int = 800
+    simulated_scenes: int = 6000
     equaliser_db: float = 4.0
     gain_db: float = 6.0
 
@@ -39,18 +41,17 @@ class Mixer:
 
     def draw(self, clips: Sequence[Clip], other_sounds: Sequence[Clip], seed: Sequence[int]) -> Examples:
         settings, rng = self._settings, np.random.default_rng(seed)
-        if settings.simulated_share and not self._simulated:
-            scenes = simulate_water(settings.simulated_scenes, 2 * self._recipe.window_s + 0.5)
+        if not self._simulated:
+            scenes = simulate_water(settings.simulated_scenes, self._recipe.window_s + 0.25)
             self._simulated = [replace(scene, group=None) for scene in scenes]
         half = settings.windows // 2
-        simulated = round(half * settings.simulated_share)
-        others = min(round(half * settings.other_sounds_share), half - simulated) if other_sounds else 0
-        leaks = [self._pick(clips, True, half - simulated, rng), self._pick(self._simulated, True, simulated, rng)]
+        leaks = [self._pick(clips, True, round(half * settings.real_leak_share), rng)]
         clear = [
-            self._pick(clips, False, half - simulated - others, rng),
-            self._pick(self._simulated, False, simulated, rng),
-            self._pick(other_sounds, False, others, rng),
+            self._pick(clips, False, round(half * settings.real_no_leak_share), rng),
+            self._pick(other_sounds, False, round(half * settings.other_sounds_share), rng),
         ]
+        for parts, label in ((leaks, True), (clear, False)):
+            parts.append(self._pick(self._simulated, label, max(0, half - sum(map(len, parts))), rng))
         windows = np.concatenate([*leaks, *clear])
         leak = np.arange(len(windows)) < sum(map(len, leaks))
 

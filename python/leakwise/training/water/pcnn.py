@@ -103,8 +103,8 @@ class PCNN(LeakNetwork):
                 _, width, length = self.eval()._joined(torch.zeros(1, recipe.window), torch.zeros(1, count)).shape
         except (RuntimeError, KeyError, IndexError, ValueError) as error:
             raise LeakwiseError(
-                f"These streams make no network ({error}). Each needs an input ({', '.join(self._columns)}) and kernels "
-                "that fit it, and all must end with as many filters."
+                f"These streams make no network ({error}). Each needs an input ({', '.join(self._columns)}) and "
+                "kernels that fit it, and all must end with as many filters."
             ) from error
         layers = [Layer(width, width, 3) for _ in range(architecture.fusion_layers)]
         self.fusion = Stack(layers, 0 if architecture.fusion_residual else None)
