@@ -207,3 +207,9 @@ def test_files_at_two_rates_with_a_fractional_offset(tmp_path):
     assert location.position == pytest.approx(41.3, abs=0.01)
     with pytest.raises(lw.LeakwiseError, match="1 channel"):
         locate_files(tmp_path / "a.wav", **METAL)
+
+
+@pytest.mark.parametrize("hz", [50, 123.456, 333])
+def test_a_noiseless_tone_is_not_found(hz):
+    phase = 2 * np.pi * hz * np.arange(10 * RATE) / RATE
+    assert locate(np.sin(phase), 0.5 * np.sin(phase + 1), RATE, **METAL).status == "not_found"

@@ -11,6 +11,7 @@ _MAINS_HZ = (50.0, 60.0)
 _MAINS_DRIFT = 0.001
 _CELL_HZ = 0.5
 _TONE_OVER_NEIGHBOURS = 5.0  # Noise alone reaches this in about one cell in 100,000.
+_ROUNDING = 1e-12  # This far under the loudest tone lie only rounding errors, which two copies of it share.
 _TAPER = 0.125  # Of the length, at each end.
 _BANG_OVER_USUAL, _LOUD_BANG_OVER_USUAL = 2.0, 6.0  # In power.
 _BANG_BLOCK_S = 0.05
@@ -44,12 +45,12 @@ def _flatten(spectrum: Spectrum, bin_hz: float, silent: NDArray[np.bool_] | None
     usual = np.median(_neighbourhoods(power, 25), axis=1)
     if silent is None:
         silent = _near_mains(np.arange(len(spectrum)) * bin_hz)
-        tones = _tones(power, usual, width)
+        tones = _tones(power, usual, width) | (usual < _ROUNDING * power.max())
     else:
         tones = np.zeros(len(power), bool)  # The first pass found them, and its gaps must not count as quiet.
         power = np.where(cell_sums(silent, width) > 0, np.maximum(usual, power), power)
     level = _neighbourhoods(np.where(tones, usual, power), 5).mean(axis=1)
-    # Far below the loudest part lie only rounding errors and a resampler's images.
+    # The floor keeps an empty band, where a resampler leaves its images, from being raised without end.
     gain = np.where(tones, 0, (level + 1e-9 * usual.max() + 1e-30) ** -0.5).astype(np.float32)
     return np.where(silent, 0, spectrum * np.repeat(gain, width)[: len(spectrum)])
 

@@ -1,3 +1,4 @@
+import zipfile
 from datetime import UTC, date, datetime
 
 import pytest
@@ -49,6 +50,11 @@ def test_layouts(row, table, layout):
     assert nights_by_site(survey(rows)) == {"05574": [1, 2, 3], "00241": [1, 2, 3]}
     joined = survey(rows, sites=table("logger,site\n5574,Mill Lane\n241,Quay\n"))
     assert (nights_by_site(joined), joined.unmatched) == ({"Mill Lane": [1, 2, 3], "Quay": [1, 2, 3]}, [])
+
+
+def test_counted_and_plain_names_in_one_folder(row):
+    names = ["011_05576-20240302", "012_05576-20240303", "172496_20240302_0330", "172496_20240303_0330"]
+    assert nights_by_site(survey([row(f"d/{name}.wav") for name in names])) == {"05576": [1, 2], "172496": [1, 2]}
 
 
 def test_namesakes_in_two_districts_stay_apart(row):
@@ -182,3 +188,24 @@ def test_coordinates(fleet, table, cells):
 def test_faults_in_the_table_name_their_cause(fleet, table, text, cause):
     with pytest.raises(LeakwiseError, match=cause):
         survey(fleet({"7": "."}), sites=table(text))
+
+
+def test_a_workbook_that_turned_ids_and_dates_into_numbers(fleet, tmp_path):
+    pytest.importorskip("python_calamine")
+    rows = [["Logger", "Site", "From"], [7, "Quay", 45342], [7, "Pier", 45356]]
+    cell = {int: "<c><v>{}</v></c>", str: '<c t="inlineStr"><is><t>{}</t></is></c>'}
+    body = "".join(f"<row>{''.join(cell[type(value)].format(value) for value in row)}</row>" for row in rows)
+    relations = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    parts = {
+        "_rels/.rels": f'<Relationships><Relationship Id="r" Type="{relations}/officeDocument" '
+        'Target="xl/workbook.xml"/></Relationships>',
+        "xl/workbook.xml": f'<workbook xmlns:r="{relations}"><sheets><sheet name="A" r:id="r"/></sheets></workbook>',
+        "xl/_rels/workbook.xml.rels": f'<Relationships><Relationship Id="r" Type="{relations}/worksheet" '
+        'Target="worksheets/sheet1.xml"/></Relationships>',
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{body}</sheetData></worksheet>",
+    }
+    with zipfile.ZipFile(tmp_path / "loggers.xlsx", "w") as workbook:
+        for name, text in parts.items():
+            workbook.writestr(name, text)
+    found = survey(fleet({"007": "........"}), sites=tmp_path / "loggers.xlsx")
+    assert nights_by_site(found) == {"Quay": [1, 2, 3, 4], "Pier": [5, 6, 7, 8]}

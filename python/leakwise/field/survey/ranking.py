@@ -16,6 +16,7 @@ LoggerState = Literal["ok", "dead", "missing", "removed"]
 
 NOTABLE_RISE_DB = 6.0
 _TIERS = {"alarm": 0, "watch": 1, "unsure": 2, "unconfirmed": 2, "dead": 3, "missing": 3, "cleared": 4, "quiet": 5}
+_SUSPECT_PROBABILITY = 0.7
 _FULL_MARKS_DB = 20.0
 _MIN_PEERS = 3
 _MIN_HISTORY, _MAX_HISTORY = 3, 90
@@ -117,7 +118,7 @@ def _status(site: Site, loud_nights: set[date], as_of: date, policy: Policy) -> 
     since_leak = verdicts[len(verdicts) - verdicts[::-1].index("leak") :] if leaks else verdicts
     unsettled = leaks > 0 and since_leak.count("no_leak") < policy.k
     doubtful = 2 * verdicts[-policy.k :].count("no_leak") <= len(verdicts[-policy.k :])
-    suspicious = doubtful and len(verdicts) >= policy.k and (site.probability or 0.0) >= 0.5
+    suspicious = doubtful and len(verdicts) >= policy.k and (site.probability or 0.0) >= _SUSPECT_PROBABILITY
     risen = (site.rise_db or 0.0) >= NOTABLE_RISE_DB and doubtful
     # Rain raises no alarm, but a week of it must not hide a site that sounds like a leak throughout.
     heard = [night for night in site.nights if night.verdict][-policy.n :]

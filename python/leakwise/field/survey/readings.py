@@ -195,15 +195,18 @@ def _name_loggers(folders: dict[tuple[str, ...], list[tuple[Reading, str]]]) -> 
 
 def _without_counters(files: list[tuple[Reading, str]]) -> list[str]:
     """Drop a leading number that counts the files ("004_07573") and so names no logger."""
-    names = [name for _, name in files]
-    parts = [re.fullmatch(r"([A-Za-z]*[-_ ]?\d+)(?:[-_ ]+(.*))?", name) for name in names]
-    numbered = [(each, part) for (each, _), part in zip(files, parts, strict=True) if part]
-    if len(numbered) < max(2, len(files)) or len({part[1] for _, part in numbered}) < len(files):
-        return names
-    rests = [part[2] or "" for _, part in numbered]
-    # A logger cannot make two recordings at one time, and a fleet's ids do not each turn up on a night of their own.
-    slots = {(rest, each.time) for rest, (each, _) in zip(rests, numbered, strict=True)}
-    return rests if len(slots) == len(files) and len({each.night for each, _ in numbered}) > 1 else names
+    parts = [(each, re.fullmatch(r"([A-Za-z]*[-_ ]?\d+)(?:[-_ ]+(.*))?", name)) for each, name in files]
+    # All the names may be counted, or only those that have more to them.
+    for needs_rest in (False, True):
+        numbered = {each: part for each, part in parts if part and (part[2] or not needs_rest)}
+        if len(numbered) < (2 if needs_rest else len(files)):
+            continue
+        is_unique = len({part[1] for part in numbered.values()}) == len(numbered)
+        # A logger cannot make two recordings at one time, and a fleet's ids do not each have a night of their own.
+        is_possible = len({(part[2], each.time) for each, part in numbered.items()}) == len(numbered)
+        if is_unique and is_possible and len({each.night for each in numbered}) > 1:
+            return [numbered[each][2] or "" if each in numbered else name for each, name in files]
+    return [name for _, name in files]
 
 
 def _overlap(owned: Iterable[tuple[object, Reading]]) -> bool:

@@ -59,7 +59,7 @@ def _levels(site: Site, policy: Policy) -> list[str]:
     if site.rise_db is not None and site.rise_db >= NOTABLE_RISE_DB:
         said.append(f"Its minimum level has risen {site.rise_db:.0f} dB over its own quiet nights.")
     if site.above_peers_db is not None and site.above_peers_db >= NOTABLE_RISE_DB:
-        said.append(f"It is {site.above_peers_db:.0f} dB louder than the other loggers of its kind ({site.kind}).")
+        said.append(f"It is {site.above_peers_db:.0f} dB louder than the other loggers of its kind.")
     if site.status == "alarm" and site.floor_db is not None:
         leaking = levels(night for night in site.nights if night.verdict == "leak" and night.logger == site.logger)
         if leaking and (fall := min(leaking[-policy.k :]) - site.floor_db) >= NOTABLE_RISE_DB:
