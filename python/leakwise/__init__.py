@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from leakwise.errors import LeakwiseError, UnreadableError
 
 if TYPE_CHECKING:
-    from leakwise.archive import score_archive
+    from leakwise.archive import score_archive, score_to_table
     from leakwise.detection.detector import Detector
     from leakwise.detection.result import Result
     from leakwise.dsp import TFD_NAMES, detrend, fft_weight, mfcc, sliding_rms, tfd, ultrasonic_patterns, water_features
@@ -27,6 +27,7 @@ _HOMES = {
     "mfcc": "dsp",
     "read": "reading",
     "score_archive": "archive",
+    "score_to_table": "archive",
     "sliding_rms": "dsp",
     "tfd": "dsp",
     "ultrasonic_patterns": "dsp",
@@ -45,6 +46,7 @@ __all__ = [
     "mfcc",
     "read",
     "score_archive",
+    "score_to_table",
     "sliding_rms",
     "tfd",
     "ultrasonic_patterns",

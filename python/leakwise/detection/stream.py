@@ -137,7 +137,7 @@ class Stream:
             scores[valid] = self._model.network(inputs)[rows]
         first = 0
         for channel, track in enumerate(self._tracks):
-            stop = first + np.count_nonzero(valid[channel])
+            stop = first + int(np.count_nonzero(valid[channel]))
             track.add(Scored(times, scores[channel], clipped[channel]), measures[first:stop])
             track.forget(times[-1], self._keep_s)
             first = stop

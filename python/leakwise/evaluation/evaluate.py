@@ -62,7 +62,7 @@ def evaluate(
         warnings.append("Without a group for every recording, sites are not held out and the intervals are too narrow.")
     if detector.model.simulated:
         warnings.append("The model was trained on simulated leaks only.")
-    report = figures([outcomes]) | {
+    report: dict[str, Any] = figures([outcomes]) | {
         "model_name": detector.name,
         "basis": qualifiers(sites_held_out=not heard and None not in sites, simulated=simulated),
         "trained_on": heard,

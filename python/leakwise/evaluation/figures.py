@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from leakwise.evaluation.outcomes import Outcome, window_counts
 from leakwise.evaluation.splits import balanced_weights
+from leakwise.verdicts import Verdict
 
 Matrix = NDArray[np.float64]
 # Each measure takes weights of shape (draws, items), so one call serves the figure and all its resamplings.
 Measure = Callable[[Matrix], dict[str, Matrix]]
 Figure = dict[str, float | None]  # value, low, high
-VERDICTS = ("leak", "unsure", "no_leak")
+VERDICTS: tuple[Verdict, ...] = ("leak", "unsure", "no_leak")
 _DRAWS = 1000
 _CALIBRATION_BINS = 5
 

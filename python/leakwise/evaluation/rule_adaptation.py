@@ -12,6 +12,7 @@ from leakwise.model.rule import Logistic, Rule
 from leakwise.recipes.base import Evidence, Recipe
 
 _FLOOR = "floor_db"
+_VETO_MARGIN = 0.5  # Log-odds.
 _FAR_DB = 10.0  # Beyond the levels heard in adapting, no verdict is given.
 
 
@@ -42,6 +43,7 @@ def adapted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rul
         level=recentred(moved(rule.level)),
         character=recentred(rule.character),
         overall=recentred(moved(rule.overall)),
+        likeness=_admitting(rule.likeness, lessons),
         familiar=rule.familiar | {_FLOOR: (float(floors.min() - _FAR_DB), float(loudest + _FAR_DB))},
         usual=usual,
     )
@@ -66,10 +68,19 @@ def suspects(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> list[Ou
 def _gain_db(rule: Rule, lessons: Lessons) -> float:
     """How much louder these recordings are than those of the same label that the rule knows."""
     gains = [
-        lessons.range(_FLOOR, leak, 0.5, 0.5)[0] - np.mean(rule.usual["leak" if leak else "no_leak"][_FLOOR])
+        lessons.quantiles(lessons.column(_FLOOR), leak, [0.5])[0]
+        - np.mean(rule.usual["leak" if leak else "no_leak"][_FLOOR])
         for leak in set(lessons.leak)
     ]
     return float(np.mean(gains))
+
+
+def _admitting(veto: Logistic, lessons: Lessons) -> Logistic:
+    """The veto, eased until it lets most of the user's own leaks through."""
+    if not lessons.leak.any():
+        return veto
+    least = lessons.quantiles(np.array([veto(evidence) for evidence in lessons.evidence]), True, [0.1])[0]
+    return Logistic(veto.weights, veto.bias + max(0.0, _VETO_MARGIN - least)) if veto.weights else veto
 
 
 def _recentred(head: Logistic, lessons: Lessons, recordings: int) -> Logistic:

@@ -15,7 +15,7 @@ from leakwise.evaluation.outcomes import Outcome
 from leakwise.evaluation.splits import balanced_weights
 from leakwise.model.file import Model
 from leakwise.model.rule import Logistic, Range, Rule
-from leakwise.recipes.base import NETWORK, Cue, Evidence, Recipe
+from leakwise.recipes.base import Cue, Evidence, Recipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +26,7 @@ class RuleSettings:
     level_free_ridge: float = 0.2  # In the probability. Stronger, because these cues travel worse between devices.
     leak_above: float = 0.6
     no_leak_below: float = 0.4
-    other_sounds_share: float = 0.25  # Of the weight of the negatives, in judging a sound's character.
-    other_sounds_alarms: float = 0.005  # The share of other sounds that may pass the network's veto.
+    other_sounds_alarms: float = 0.005  # The veto is set so that this share of other sounds is called leak.
     vetoed_leaks: float = 0.1  # But the veto may stop no more than this share of leaks.
     leave_out: tuple[str, ...] = ()  # Cues that the rule must not use.
 
@@ -55,10 +54,13 @@ class Lessons:
         slopes, bias = fit_logistic(x, self.leak, self.weights, signs=[cue.towards_leak for cue in cues], ridge=ridge)
         return Logistic({cue.name: float(slope) for cue, slope in zip(cues, slopes, strict=True)}, bias)
 
-    def range(self, name: str, leak: bool, low: float = 0.1, high: float = 0.9) -> Range:
+    def quantiles(self, values: np.ndarray, leak: bool, shares: Sequence[float]) -> list[float]:
         chosen = self.leak == leak
-        ends = np.quantile(self.column(name)[chosen], [low, high], weights=self.weights[chosen], method="inverted_cdf")
-        return float(ends[0]), float(ends[1])
+        return np.quantile(values[chosen], shares, weights=self.weights[chosen], method="inverted_cdf").tolist()
+
+    def range(self, name: str, leak: bool) -> Range:
+        low, high = self.quantiles(self.column(name), leak, [0.1, 0.9])
+        return low, high
 
 
 def telling_evidence(result: Result) -> list[Evidence]:
@@ -79,15 +81,12 @@ def fit_rule(
             f"sampled at {recipe.lowest_rate:g} Hz or more, and one label has none."
         )
     cues = [cue for cue in recipe.cues if cue.towards_leak and cue.name not in settings.leave_out]
-    taught = lessons
-    if others.evidence:
-        kept = np.where(lessons.leak, 1, 1 - settings.other_sounds_share)
-        weights = np.append(lessons.weights * kept, others.weights * settings.other_sounds_share / 2)
-        taught = Lessons(lessons.evidence + others.evidence, np.append(lessons.leak, others.leak), weights)
+    weighed = [cue for cue in cues if not cue.only_for_likeness]
+    ridges = [settings.ridge if cue.uses_level else settings.level_free_ridge for cue in weighed]
     rule = Rule(
-        level=lessons.fit([cue for cue in cues if cue.uses_level], settings.ridge),
-        character=taught.fit([cue for cue in cues if not cue.uses_level], settings.ridge),
-        overall=lessons.fit(cues, [settings.ridge if cue.uses_level else settings.level_free_ridge for cue in cues]),
+        level=lessons.fit([cue for cue in weighed if cue.uses_level], settings.ridge),
+        character=lessons.fit([cue for cue in weighed if not cue.uses_level], settings.ridge),
+        overall=lessons.fit(weighed, ridges),
         leak_above=settings.leak_above,
         no_leak_below=settings.no_leak_below,
         usual={
@@ -95,13 +94,26 @@ def fit_rule(
             for label, leak in (("leak", True), ("no_leak", False))
         },
     )
-    if NETWORK.name in settings.leave_out:
-        return rule
-    alarms = sorted((e[NETWORK.name] for e in others.evidence if rule.judge(e, recipe).verdict == "leak"), reverse=True)
+    level_free = [cue for cue in cues if not cue.uses_level]
+    return replace(rule, likeness=_veto(rule, recipe, level_free, lessons, others, settings))
+
+
+def _veto(
+    rule: Rule, recipe: Recipe, cues: Sequence[Cue], lessons: Lessons, others: Lessons, settings: RuleSettings
+) -> Logistic:
+    """Tell leaks from the other sounds that could pass for one at some gain."""
+    alike = [evidence for evidence in others.evidence if rule.character(evidence) >= 0]
+    alarms = [evidence for evidence in alike if rule.judge(evidence, recipe).verdict == "leak"]
     allowed = math.floor(settings.other_sounds_alarms * len(others.evidence))
     if len(alarms) <= allowed:
-        return rule
-    return replace(rule, network_above=min(alarms[allowed], lessons.range(NETWORK.name, True, settings.vetoed_leaks)[0]))
+        return Logistic()
+    leaks = [evidence for evidence, leak in zip(lessons.evidence, lessons.leak, strict=True) if leak]
+    weights = np.append(lessons.weights[lessons.leak], np.full(len(alike), 0.5 / len(alike)))
+    contrast = Lessons(leaks + alike, np.arange(len(weights)) < len(leaks), weights)
+    likeness = contrast.fit(cues, settings.ridge)
+    enough = sorted(map(likeness, alarms), reverse=True)[allowed] + 1e-6
+    most = contrast.quantiles(np.array([likeness(e) for e in contrast.evidence]), True, [settings.vetoed_leaks])[0]
+    return Logistic(likeness.weights, likeness.bias - min(enough, most))
 
 
 def rejudged(outcome: Outcome, model: Model) -> Outcome:

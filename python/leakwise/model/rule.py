@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from leakwise.recipes.base import NETWORK, Evidence, Recipe
+from leakwise.recipes.base import Evidence, Recipe
 from leakwise.verdicts import Verdict
 
 Range = tuple[float, float]
@@ -41,7 +41,7 @@ class Rule:
     overall: Logistic = Logistic()
     leak_above: float = 0.6
     no_leak_below: float = 0.4
-    network_above: float | None = None  # The network's veto: no `leak` unless its log-odds exceed this.
+    likeness: Logistic = Logistic()  # A veto: below 0 it is more like rain or machinery than like a leak.
     familiar: dict[str, Range] = field(default_factory=dict)  # Outside these, no verdict is given.
     usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
 
@@ -57,8 +57,8 @@ class Rule:
             doubts.append("The evidence is too weak either way.")
         if loud and sounds_like_leak:
             doubts += recipe.objections(evidence)
-            if self.network_above is not None and evidence[NETWORK.name] <= self.network_above:
-                doubts.append("To the network it is unlike the leaks that it was trained on.")
+            if self.likeness(evidence) < 0:
+                doubts.append("It is more like rain or machinery than like the leaks that this model knows.")
         return Judgement("unsure" if doubts else "leak" if loud else "no_leak", probability, sounds_like_leak, doubts)
 
     def _unfamiliar(self, evidence: Evidence, recipe: Recipe) -> list[str]:
@@ -71,5 +71,7 @@ class Rule:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Rule":
-        heads = {name: Logistic(**stored[name]) for name in ("level", "character", "overall")}
+        heads: dict[str, Any] = {
+            name: Logistic(**stored[name]) for name in ("level", "character", "overall", "likeness")
+        }
         return cls(**stored | heads)

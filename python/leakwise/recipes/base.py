@@ -23,6 +23,7 @@ class Cue:
     unit: str
     towards_leak: int  # +1 if more means a leak, -1 if less does, 0 if the verdict rule does not weigh it.
     uses_level: bool = False  # Whether it moves, decibel for decibel, with the device's gain.
+    only_for_likeness: bool = False  # It tells pipes from other sounds, but not a leaking pipe from a sound one.
 
 
 # The detector adds this cue itself: the log-odds of the median window score.

@@ -7,9 +7,10 @@ import numpy as np
 from leakwise.dsp.jit import kernel
 from leakwise.recipes.base import Floats
 
-NAMES = ("floor_db", "hiss_share_db", "unsteadiness", "spread_db", "tone_share", "hum_share")
+NAMES = ("floor_db", "hiss_share_db", "unsteadiness", "spread_db", "tone_share", "hum_share", "ringing")
 _TINY = 1e-30
 _TONE_REACH = 3  # Bins on each side. A Hann-windowed tone is narrower than this, and a pipe's resonance wider.
+_FINE, _COARSE = 2, 32  # Bins on each side: resonances are what lies between these two smoothings.
 # Ranks among the frames. Nothing that decides a verdict looks above _TYPICAL, so a passing lorry changes little.
 _FLOOR, _QUIET, _TYPICAL, _LOUD = 0.1, 0.5, 0.65, 0.9
 
@@ -59,7 +60,22 @@ def _running_least(values: Floats, sign: np.float32) -> Floats:
 
 
 @kernel
-def steady_noise(power: Floats, first_hiss: int) -> tuple[float, float, float, float, float, float]:
+def _ripple_db(spectrum: Floats, least: float, frames: int) -> float:
+    """How far a spectrum strays from its own trend, beyond what averaging so few frames leaves of any noise."""
+    running = np.zeros(len(spectrum) + 1)
+    for index in range(len(spectrum)):
+        running[index + 1] = running[index] + math.log(np.float32(spectrum[index] + least))
+    total = 0.0
+    for index in range(_FINE, len(spectrum) - _FINE):
+        reach = min(_COARSE, index, len(spectrum) - 1 - index)
+        fine = (running[index + _FINE + 1] - running[index - _FINE]) / (2 * _FINE + 1)
+        total += (fine - (running[index + reach + 1] - running[index - reach]) / (2 * reach + 1)) ** 2
+    chance = 2 / (2 * _FINE + 1) / frames  # Hann-windowed bins are independent only two apart.
+    return max(10 / math.log(10) * math.sqrt(max(total / len(spectrum) - chance, 0.0)), 0.5)
+
+
+@kernel
+def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
     """The values of NAMES for a power spectrogram, (frames, bins), whose hiss band starts at bin `first_hiss`."""
     frames, bins = power.shape
     weights = np.ones(bins, np.float32)
@@ -81,6 +97,7 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, float, float, f
     all_power = all_noise = hiss_power = hiss_noise = _TINY
     for index in range(bins):
         noise = min(quiet[index], 2 * opened[index])
+        opened[index] = noise
         all_power += quiet[index]
         all_noise += noise
         if index >= first_hiss:
@@ -101,4 +118,5 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, float, float, f
         10 * math.log10(_rank(ordered, _LOUD) / _rank(ordered, _FLOOR)),
         1 - hiss_noise / hiss_power,
         1 - all_noise / all_power,
+        math.log(_ripple_db(opened, least, count)) / math.log(2),
     )

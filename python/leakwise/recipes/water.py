@@ -1,6 +1,6 @@
 """Buried water mains: the PCNN's inputs, and the evidence of a noise that never stops."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +29,7 @@ class WaterRecipe(Recipe):
         Cue("spread_db", "spread from quiet to loud", "dB", 0),
         Cue("tone_share", "share of tones in the hiss band", "", -1),
         Cue("hum_share", "share of tones in the whole sound", "", -1),
+        Cue("ringing", "ringing of the pipe", "log2 dB", +1, only_for_likeness=True),
     )
 
     sample_rate: int = 8000
@@ -56,7 +57,7 @@ class WaterRecipe(Recipe):
         if self.microphones != 1 or self.window_s < 0.1:
             raise LeakwiseError("The water method takes one channel at a time, in windows of 0.1 s or more.")
         if not self.unit_level:
-            cues = [Cue(cue.name, cue.label, cue.unit, +1, True) if cue is NETWORK else cue for cue in self.cues]
+            cues = [replace(cue, uses_level=True) if cue is NETWORK else cue for cue in self.cues]
             object.__setattr__(self, "cues", tuple(cues))
 
     @property
@@ -80,7 +81,7 @@ class WaterRecipe(Recipe):
         raw, features = water_inputs(
             windows,
             sample_rate=self.sample_rate,
-            band=self.band or None,
+            band=(self.band[0], self.band[1]) if self.band else None,
             unit_level=self.unit_level,
             n_mfcc=self.n_mfcc,
             n_mels=self.n_mels,
@@ -121,6 +122,9 @@ class WaterRecipe(Recipe):
             f"In the quiet stretches the noise floor at {low:g}-{high:g} Hz is {evidence['floor_db']:.0f} dBFS.",
             f"The noise {steadiness}: the quieter stretches differ by {wander:.1f} dB.",
             f"Hiss, rather than rumble or tones, makes up {10 ** (evidence['hiss_share_db'] / 10):.0%} of the sound.",
+            "Its spectrum is smooth, as that of sound in air is."
+            if evidence["ringing"] < 0
+            else "Its spectrum has resonances, as sound in a pipe does.",
             f"The network finds most half-seconds {'like' if evidence[NETWORK.name] >= 0 else 'unlike'} a leak.",
         ]
         if evidence["hum_share"] > _MOST_TONES:

@@ -26,7 +26,8 @@ def simulate_water(count: int = 60, seconds: float = 10.0, seed: int = 0) -> Ite
         pipe = Pipe(np.random.default_rng([seed, site]), round(seconds * SAMPLE_RATE))
         rng = np.random.default_rng([seed, site, leak, 1])
         nuisance = str(rng.choice(list(NUISANCES)))
-        sound = pipe.background(rng) + NUISANCES[nuisance](pipe, rng) * _gain(rng.uniform(-48, -28))
+        loudest = -28 if leak else -18  # A leak that is drowned would be a wrong label.
+        sound = pipe.background(rng) + NUISANCES[nuisance](pipe, rng) * _gain(rng.uniform(-44, loudest))
         if leak:
             sound += pipe.leak(rng) * _gain(rng.uniform(-34, -16))
         yield Clip(
@@ -96,16 +97,26 @@ def pump(pipe: Pipe, rng: Generator) -> Signal:
     return _harmonics(pipe, rng, np.exp(rng.uniform(np.log(15), np.log(400))), wow=rng.uniform(0, 0.004))
 
 
+def rain(pipe: Pipe, rng: Generator) -> Signal:
+    """It reaches the sensor through air and the chamber's lid, so the pipe's resonances leave no mark on it."""
+    drops = rng.random(len(pipe.time)) < np.exp(rng.uniform(np.log(0.005), 0))
+    shape = pipe.hz / np.hypot(pipe.hz, rng.uniform(20, 600)) * (1 + pipe.hz / 100) ** rng.uniform(-1.2, 0.3)
+    sound = np.fft.irfft(np.fft.rfft(rng.standard_normal(len(drops)) * drops) * shape, len(drops))
+    return _unit(sound * pipe.swell(rng, 1.0, 2.5))
+
+
 def quiet(pipe: Pipe, rng: Generator) -> Signal:
     return np.zeros(len(pipe.time))
 
 
-NUISANCES: dict[str, Callable[[Pipe, Generator], Signal]] = {f.__name__: f for f in (traffic, knocks, hum, pump, quiet)}
+NUISANCES: dict[str, Callable[[Pipe, Generator], Signal]] = {
+    f.__name__: f for f in (traffic, knocks, hum, pump, rain, quiet)
+}
 
 
 def _harmonics(pipe: Pipe, rng: Generator, base_hz: float, wow: float) -> Signal:
     phase = 2 * np.pi * base_hz * (pipe.time + wow * np.sin(2 * np.pi * rng.uniform(0.1, 0.5) * pipe.time))
-    orders = np.arange(1, min(rng.integers(2, 40), int(1900 / base_hz)) + 1)
+    orders = np.arange(1, min(int(rng.integers(2, 40)), int(1900 / base_hz)) + 1)
     strengths = orders ** -rng.uniform(0, 1.5) * 10 ** (rng.normal(0, 6, len(orders)) / 20)
     total = np.zeros(len(phase))
     for order, strength in zip(orders, strengths, strict=True):

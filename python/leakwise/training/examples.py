@@ -24,7 +24,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.leak)
 
-    def __getitem__(self, rows: NDArray[np.generic] | slice) -> "Examples":
+    def __getitem__(self, rows: NDArray[np.integer | np.bool_] | slice) -> "Examples":
         return Examples({name: array[rows] for name, array in self.inputs.items()}, self.leak[rows], self.weights[rows])
 
     @classmethod

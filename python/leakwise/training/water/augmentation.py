@@ -24,7 +24,7 @@ class Augmentation:
     # Shares of each label's windows. Simulated scenes make up the rest.
     real_leak_share: float = 0.4
     real_no_leak_share: float = 0.0
-    other_sounds_share: float = 0.7
+    other_sounds_share: float = 0.5
     mixed_share: float = 0.25  # Of all windows: these get a quieter no-leak sound mixed over them.
     simulated_scenes: int = 6000
     equaliser_db: float = 4.0
