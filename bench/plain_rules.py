@@ -39,7 +39,7 @@ def plain_measures(clip: Clip) -> Measures:
 
 
 def judged_by(
-    rule: str, measures: dict[str, Measures], tested: Sequence[Outcome], teachers: Sequence[Outcome]
+    rule: str, measures: dict[str, Measures], tested: Sequence[Outcome], teachers: Sequence[Outcome], sureness: float
 ) -> list[Outcome]:
     """`tested`, as the plain rule judges them once it is fitted on `teachers`."""
     labels = [outcome.leak for outcome in teachers]
@@ -52,6 +52,7 @@ def judged_by(
     outcomes = []
     for outcome, p in zip(tested, np.transpose(witnesses), strict=True):
         verdict = "leak" if (p >= 0.5).all() else "no_leak" if (p < 0.5).all() else "unsure"
+        verdict = verdict if max(p[0], 1 - p[0]) >= sureness else "unsure"
         result = replace(outcome.result, status="ok", verdict=verdict, probability=float(p[0]))
         outcomes.append(replace(outcome, result=result))
     return outcomes

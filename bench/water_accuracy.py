@@ -26,6 +26,7 @@ from leakwise.training.train import Trained, load_other_sounds, other_sound_figu
 from leakwise.training.validation import Fold, Heard, hear, joined
 
 CONFIG = Path(__file__).parents[1] / "models" / "water.toml"
+SEED = 1000  # Its splits played no part in designing the model.
 QUIET_S = 3
 HOURS_FOR_EACH_SITE = 1
 
@@ -52,10 +53,10 @@ def network_alone(fold: Fold) -> Heard:
 def comparison(trained: Trained, clips: Sequence[Clip], others: Sequence[Clip]) -> None:
     measures = {clip.name: plain_measures(clip) for clip in (*clips, *others)}
 
-    def plain(rule: str) -> Callable[[Fold], Heard]:
+    def plain(rule: str, sureness: float = 0.5) -> Callable[[Fold], Heard]:
         def judge(fold: Fold) -> Heard:
             parts = fold.tested.pipes, [o for o in fold.tested.others if o.result.status == "ok"]
-            return Heard(*(judged_by(rule, measures, part, fold.teachers.pipes) for part in parts))
+            return Heard(*(judged_by(rule, measures, part, fold.teachers.pipes, sureness) for part in parts))
 
         return judge
 
@@ -65,6 +66,7 @@ def comparison(trained: Trained, clips: Sequence[Clip], others: Sequence[Clip]) 
         "evidence alone": lambda fold: fold.judged(evidence),
         "network alone": network_alone,
         **{f"plain: {rule}": plain(rule) for rule in RULES},
+        "the last, needing the shipped model's sureness": plain(list(RULES)[-1], trained.model.rule.leak_above),
     }
     print("| | AUC | decided | right when decided | everyday: `leak` | everyday: `unsure` |\n" + "|---" * 6 + "|")
     for name, judge in judges.items():
@@ -138,5 +140,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with progress_bar() as progress:
         loggers, everyday = arguments.data / "loggers", arguments.data / "everyday"
-        result = train(loggers, arguments.out, config=CONFIG, other_sounds=everyday, progress=progress)
+        result = train(loggers, arguments.out, config=CONFIG, other_sounds=everyday, seed=SEED, progress=progress)
     print_card(result, arguments.data)

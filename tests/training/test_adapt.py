@@ -20,11 +20,11 @@ def clips(make, leak, count):
 @pytest.mark.parametrize("leaks", [0, 3])
 def test_adapting_recovers_a_quiet_device(water, sounds, tmp_path, leaks):
     adapted = adapt(clips(sounds.street, False, 4) + clips(sounds.leak, True, leaks), "water", tmp_path / "m.onnx")
-    detector, leak = lw.Detector(tmp_path / "m.onnx"), sounds.leak(seed=99) * GAIN
+    detector, leak = lw.Detector(tmp_path / "m.onnx"), sounds.leak(seed=99) * GAIN / 4
     assert (water.score(leak, 8000).verdict, detector.score(leak, 8000).verdict) == ("unsure", "leak")
     assert detector.score(sounds.street(seed=99) * GAIN, 8000).verdict == "no_leak"
     assert adapted.report["helped"] == bool(leaks)  # Without leaks the base model was right already.
-    for far in (leak * 300, sounds.street() * GAIN / 30):
+    for far in (leak * 1000, sounds.street() * GAIN / 30):
         result = detector.score(far, 8000)
         assert result.verdict == "unsure"
         assert "outside" in result.reasons[0]

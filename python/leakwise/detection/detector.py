@@ -1,5 +1,6 @@
 """The detector: one model, and every way to ask it."""
 
+import io
 import math
 import os
 from typing import Any, BinaryIO
@@ -112,11 +113,15 @@ class Detector:
 
     def warm_up(self) -> None:
         """Compile and allocate now, so that the first request is as fast as the rest. Call it before forking."""
+        import soundfile
+
         recipe = self.model.recipe
         noise = np.random.default_rng(0).standard_normal((MAX_BATCH, *recipe.window_shape), np.float32) / 100
         self.score_windows(noise)
         for rate in (recipe.sample_rate, 2 * recipe.sample_rate):
-            score_recording(self.model, np.resize(noise, round(recipe.segment_s * rate)), rate)
+            samples = np.resize(noise, round(recipe.min_valid_s * rate))
+            soundfile.write(upload := io.BytesIO(), samples, rate, "PCM_16", format="WAV")
+            Detector(self.model).score_file(upload.getvalue())
 
     def _score_batch(self, windows: Floats) -> Floats:
         scores = self.model.network(self.model.recipe.inputs(windows))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from leakwise.detection.result import Segment
 from leakwise.model.file import Model
-from leakwise.recipes.base import NETWORK, Evidence, Floats
+from leakwise.recipes.base import NETWORK, UNHEARD, Evidence, Floats
 
 _SUREST = 0.001  # A network's claim to be surer than this carries no more weight.
 
@@ -88,5 +88,6 @@ class Track:
         evidence = recipe.evidence(np.array([measures for _, measures in valid]))
         median = min(max(sorted(score for score, _ in valid)[len(valid) // 2], _SUREST), 1 - _SUREST)
         evidence[NETWORK.name] = math.log(median / (1 - median))
+        evidence[UNHEARD] = 1 - (1 - evidence.get(UNHEARD, 0.0)) * len(valid) / len(self._latest)
         start, end = self._latest[-self._unjudged][0], self._latest[-1][0] + recipe.window_s
         return judged_segment(self._model, evidence, start, end)

@@ -45,7 +45,9 @@ def report_figure(report: dict[str, Any], splits: Sequence[Sequence[Outcome]]) -
 
     sides = [probability[~leak], probability[leak]]
     weights = [np.full(len(side), 1 / len(splits)) for side in sides]
-    spread.hist(sides, 10, (0, 1), weights=weights, color=[NO_LEAK_COLOUR, LEAK_COLOUR], label=["no_leak", "leak"])
+    spread.hist(
+        sides, bins=10, range=(0, 1), weights=weights, color=[NO_LEAK_COLOUR, LEAK_COLOUR], label=["no_leak", "leak"]
+    )
     spread.set(title="Probabilities by label", xlabel="probability of a leak", ylabel="recordings")
     spread.legend()
     return figure

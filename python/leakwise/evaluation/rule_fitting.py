@@ -24,8 +24,10 @@ class RuleSettings:
 
     ridge: float = 0.02
     level_free_ridge: float = 0.2  # In the probability. Stronger, because these cues travel worse between devices.
-    leak_above: float = 0.6
-    no_leak_below: float = 0.4
+    # A verdict needs a probability at least this sure. The first value at which `right_share` of the verdicts on the
+    # training recordings are right is taken, or else the last.
+    sureness: tuple[float, ...] = (0.6, 0.65, 0.7, 0.75)
+    right_share: float = 0.95
     other_sounds_alarms: float = 0.005  # The veto is set so that this share of other sounds is called leak.
     vetoed_leaks: float = 0.1  # But the veto may stop no more than this share of leaks.
     leave_out: tuple[str, ...] = ()  # Cues that the rule must not use.
@@ -87,13 +89,17 @@ def fit_rule(
         level=lessons.fit([cue for cue in weighed if cue.uses_level], settings.ridge),
         character=lessons.fit([cue for cue in weighed if not cue.uses_level], settings.ridge),
         overall=lessons.fit(weighed, ridges),
-        leak_above=settings.leak_above,
-        no_leak_below=settings.no_leak_below,
         usual={
             label: {cue.name: lessons.range(cue.name, leak) for cue in recipe.cues}
             for label, leak in (("leak", True), ("no_leak", False))
         },
     )
+    for sureness in settings.sureness:
+        rule = replace(rule, leak_above=sureness, no_leak_below=round(1 - sureness, 6))
+        verdicts = np.array([rule.judge(evidence, recipe).verdict for evidence in lessons.evidence])
+        right = lessons.weights @ (verdicts == np.where(lessons.leak, "leak", "no_leak"))
+        if right >= settings.right_share * (lessons.weights @ (verdicts != "unsure")):
+            break
     level_free = [cue for cue in cues if not cue.uses_level]
     return replace(rule, likeness=_veto(rule, recipe, level_free, lessons, others, settings))
 

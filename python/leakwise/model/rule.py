@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from leakwise.recipes.base import Evidence, Recipe
+from leakwise.recipes.base import UNHEARD, Evidence, Recipe
 from leakwise.verdicts import Verdict
 
 Range = tuple[float, float]
+_UNHEARD_MARGIN = 3.0  # Log-odds, were all of a segment unheard.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +47,22 @@ class Rule:
     usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
 
     def judge(self, evidence: Evidence, recipe: Recipe) -> Judgement:
-        probability = 0.5 + 0.5 * math.tanh(self.overall(evidence) / 2)
-        loud, sounds_like_leak = self.level(evidence) >= 0, self.character(evidence) >= 0
+        overall, character = self.overall(evidence), self.character(evidence)
+        probability = _sigmoid(overall)
+        loud = self.level(evidence) >= 0
+        # What was not heard might have tipped the balance, so clearing a pipe then takes a margin.
+        margin = _UNHEARD_MARGIN * evidence[UNHEARD]
+        sounds_like_leak = character >= -margin
         doubts = self._unfamiliar(evidence, recipe)
-        if loud and not sounds_like_leak:
+        if loud and character < 0:
             doubts.append("It is as loud as a leak but does not sound like one: other noise, or a higher gain.")
-        elif sounds_like_leak and not loud:
+        elif not loud and character >= 0:
             doubts.append("It sounds like a leak but is too faint for one: the sensor's own hiss, or a lower gain.")
         elif probability < self.leak_above if loud else probability > self.no_leak_below:
             doubts.append("The evidence is too weak either way.")
-        if loud and sounds_like_leak:
+        elif not loud and (sounds_like_leak or _sigmoid(overall + margin) > self.no_leak_below):
+            doubts.append("Loud noise or dropouts hide too much of it to rule a leak out.")
+        if loud and character >= 0:
             doubts += recipe.objections(evidence)
             if self.likeness(evidence) < 0:
                 doubts.append("It is more like rain or machinery than like the leaks that this model knows.")
@@ -75,3 +82,7 @@ class Rule:
             name: Logistic(**stored[name]) for name in ("level", "character", "overall", "likeness")
         }
         return cls(**stored | heads)
+
+
+def _sigmoid(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)

@@ -28,6 +28,8 @@ class Cue:
 
 # The detector adds this cue itself: the log-odds of the median window score.
 NETWORK = Cue("network", "network's opinion", "log-odds", +1)
+# The share of a segment that says nothing. A recipe may give what loud sound masks; the detector adds invalid windows.
+UNHEARD = "unheard_share"
 
 
 @dataclass(frozen=True, kw_only=True)

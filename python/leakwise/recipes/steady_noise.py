@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from leakwise.dsp.jit import kernel
-from leakwise.recipes.base import Floats
+from leakwise.recipes.base import UNHEARD, Floats
 
-NAMES = ("floor_db", "hiss_share_db", "unsteadiness", "spread_db", "tone_share", "hum_share", "ringing")
+NAMES = ("floor_db", "hiss_share_db", "unsteadiness", "spread_db", "tone_share", "hum_share", "ringing", UNHEARD)
 _TINY = 1e-30
 _TONE_REACH = 3  # Bins on each side. A Hann-windowed tone is narrower than this, and a pipe's resonance wider.
 _FINE, _COARSE = 2, 32  # Bins on each side: resonances are what lies between these two smoothings.
-# Ranks among the frames. Nothing that decides a verdict looks above _TYPICAL, so a passing lorry changes little.
-_FLOOR, _QUIET, _TYPICAL, _LOUD = 0.1, 0.5, 0.65, 0.9
+_MASKING = 10.0  # A frame with this many times the power of the _CALM one hides what lies under it.
+# Ranks among the frames. Nothing that decides a verdict looks above _TYPICAL, so passing traffic changes little.
+_FLOOR, _CALM, _QUIET, _TYPICAL, _LOUD = 0.1, 0.25, 0.5, 0.65, 0.9
 
 
 @kernel
@@ -35,16 +36,19 @@ def _weighted_sums(power: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def _ordered(values: Floats) -> Floats:
-    """Insertion sort: there are few frames, and Numba compiles its own sort slowly."""
-    ordered = values.copy()
-    for index in range(1, len(ordered)):
-        value, place = ordered[index], index
+def _ordered(values: Floats, chosen: Floats) -> Floats:
+    """The values where `chosen` is not 0, by insertion sort: they are few, and Numba compiles its own sort slowly."""
+    ordered, count = np.empty(len(values), np.float32), 0
+    for index in range(len(values)):
+        if not chosen[index]:
+            continue
+        value, place = values[index], count
+        count += 1
         while place and ordered[place - 1] > value:
             ordered[place] = ordered[place - 1]
             place -= 1
         ordered[place] = value
-    return ordered
+    return ordered[:count]
 
 
 @kernel
@@ -79,16 +83,24 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
     """The values of NAMES for a power spectrogram, (frames, bins), whose hiss band starts at bin `first_hiss`."""
     frames, bins = power.shape
     weights = np.ones(bins, np.float32)
-    whole = _ordered(_weighted_sums(power, weights))
+    whole = _weighted_sums(power, weights)
     for index in range(first_hiss):
         weights[index] = 0
     levels = _weighted_sums(power, weights)
-    ordered = _ordered(levels)
+    heard = np.ones(frames, np.float32)
+    every_level = _ordered(levels, heard)
+    masking_whole, masking_hiss = _MASKING * _rank(_ordered(whole, heard), _CALM), _MASKING * _rank(every_level, _CALM)
+    for frame in range(frames):
+        # The quietest frame always counts, so that one is left.
+        heard[frame] = levels[frame] <= every_level[0] or (
+            whole[frame] <= masking_whole and levels[frame] <= masking_hiss
+        )
+    ordered = _ordered(levels, heard)
 
     quiet, count = np.zeros(bins, np.float32), 0
-    limit = ordered[int(_QUIET * (frames - 1))]
+    limit = ordered[int(_QUIET * (len(ordered) - 1))]
     for frame in range(frames):
-        if levels[frame] <= limit:
+        if heard[frame] and levels[frame] <= limit:
             count += 1
             for index in range(bins):
                 quiet[index] += power[frame, index]
@@ -107,16 +119,17 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
     least = 1e-6 * all_power / bins + _TINY
     for index in range(bins):
         weights[index] = count / (quiet[index] + least) / bins
-    whitened = _ordered(_weighted_sums(power, weights))
+    whitened = _ordered(_weighted_sums(power, weights), heard)
 
     floor = _rank(ordered, _FLOOR) * hiss_noise / hiss_power
     wander_db = 10 * math.log10(_rank(whitened, _TYPICAL) / _rank(whitened, _FLOOR))
     return (
         10 * math.log10(floor),
-        10 * math.log10(floor / _rank(whole, _TYPICAL)),
+        10 * math.log10(floor / _rank(_ordered(whole, heard), _TYPICAL)),
         math.log(max(wander_db, 0.25)) / math.log(2),  # Steadier than noise can be is no more like a leak.
-        10 * math.log10(_rank(ordered, _LOUD) / _rank(ordered, _FLOOR)),
+        10 * math.log10(_rank(every_level, _LOUD) / _rank(every_level, _FLOOR)),
         1 - hiss_noise / hiss_power,
         1 - all_noise / all_power,
         math.log(_ripple_db(opened, least, count)) / math.log(2),
+        1 - len(ordered) / frames,
     )
