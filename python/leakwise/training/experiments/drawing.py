@@ -1,0 +1,222 @@
+"""The pictures of the experiments."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
+
+from leakwise.dsp import mel_bank
+from leakwise.evaluation.plots import draw_confusion
+from leakwise.experiments import Experiment
+from leakwise.field.explanation_names import input_names
+from leakwise.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
+from leakwise.training.experiments.measures import calls, held_out_odds
+from leakwise.training.experiments.probes import layer_outputs
+from leakwise.training.experiments.study import BASELINE, Rows, take
+from leakwise.training.saliency import saliency, shares
+
+_LABELS = (("no_leak", False, NO_LEAK_COLOUR), ("leak", True, LEAK_COLOUR))
+_RANDOM_COLOUR = "#d68910"
+_MOST_WINDOWS, _MOST_CATEGORIES, _TSNE_COMPONENTS = 400, 10, 30
+
+
+@dataclass(frozen=True)
+class _Subject:
+    study: Any
+    experiment: Experiment
+    report: Mapping[str, Any]
+    repeats: int
+
+    def showcase(self, split: int = 0) -> Any:
+        """The network and history of the random split, or of a fold of sites."""
+        return self.study.showcase(self.experiment.reference, self.study.splits(0)[split])
+
+    def sample(self) -> Rows:
+        """Test windows of the random split, evenly spread."""
+        rows = self.study.splits(0)[0].test
+        return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_WINDOWS)).astype(int)]
+
+    def categories(self, rows: Rows) -> dict[str, NDArray[np.bool_]]:
+        """Which of `rows` each label and category holds; by label alone if there are too many to tell apart."""
+        clips = [self.study.clips[owner] for owner in self.study.owners[rows]]
+        names = labels = ["leak" if clip.leak else "no_leak" for clip in clips]
+        if len({(clip.leak, clip.category) for clip in clips}) <= _MOST_CATEGORIES:
+            names = [f"{n}, {c.category}" if c.category else n for n, c in zip(labels, clips, strict=True)]
+        return {name.replace("$", r"\$"): np.array(names) == name for name in sorted(set(names))}
+
+
+def draw(study: Any, experiment: Experiment, report: Mapping[str, Any], repeats: int) -> Any:
+    """The experiment's matplotlib Figure."""
+    figure = _PICTURES[experiment.picture](_Subject(study, experiment, report, repeats))
+    figure.suptitle(f"{experiment.name}: {experiment.title}" + " (simulated recordings)" * study.simulated)
+    return figure
+
+
+def _protocols(subject: _Subject) -> list[tuple[str, str, str]]:
+    left_out = f"{subject.study.left_out} left out"
+    return [("random_windows", "random split of windows", _RANDOM_COLOUR), ("left_out", left_out, "black")]
+
+
+def _percent(rows: list[Any], protocol: str) -> NDArray[np.float64]:
+    """Accuracy as three lines: value, low, high."""
+    figures = [[row[protocol]["accuracy"][key] for row in rows] for key in ("value", "low", "high")]
+    return 100 * np.array(figures, float)
+
+
+def _accuracies(subject: _Subject) -> Any:
+    rows = subject.report["rows"]
+    figure, places = new_figure(8, 1.6 + 0.27 * len(rows)), np.arange(len(rows))
+    axes = figure.subplots()
+    for shift, (protocol, title, colour) in zip((-0.15, 0.15), _protocols(subject), strict=True):
+        value, low, high = _percent(rows, protocol)
+        axes.hlines(places + shift, low, high, color=colour, linewidth=1)
+        axes.plot(value, places + shift, "o", color=colour, markersize=4, label=title)
+    papers = np.array([row["paper_accuracy"] for row in rows], float)
+    axes.plot(papers, places, "x", color=NO_LEAK_COLOUR, label="paper, on its own data")
+    axes.set_yticks(places, [row["label"] for row in rows])
+    axes.set(xlabel="accuracy on windows, %, with 95% intervals", ylim=(len(rows) - 0.5, -0.5))
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def _shares(subject: _Subject) -> Any:
+    figure, variants = new_figure(9, 3.8), dict[str, list[Any]]()
+    for row in subject.report["rows"]:
+        if row["label"] != BASELINE.label:
+            variants.setdefault(row["label"].partition(",")[0], []).append(row)
+    for axes, (protocol, title, _) in zip(figure.subplots(1, 2, sharey=True), _protocols(subject), strict=True):
+        for name, rows in variants.items():
+            percent = [100 * row["settings"]["transfer"]["target_share"] for row in rows]
+            value, low, high = _percent(rows, protocol)
+            (line,) = axes.semilogx(percent, value, "o-", label=name)
+            axes.fill_between(percent, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+            axes.set_xticks(percent, [f"{share:g}" for share in percent])
+        baseline = _percent(subject.report["rows"][-1:], protocol)[0, 0]
+        axes.axhline(baseline, color=UNSURE_COLOUR, linestyle=":", label=BASELINE.label)
+        axes.set(title=title, xlabel="share of the target's training frames, %", ylabel="accuracy, %")
+    axes.legend()
+    return figure
+
+
+def _curves(subject: _Subject) -> Any:
+    figure = new_figure(9, 3.6)
+    panels = dict(zip(("loss", "accuracy"), figure.subplots(1, 2), strict=True))
+    for split, (_, title, colour) in enumerate(_protocols(subject)):
+        history = subject.showcase(split)[1]
+        for name, axes in panels.items():
+            for key, style, side in ((name, "--", "training"), (f"valid_{name}", "-", "test")):
+                values = [epoch[key] for epoch in history]
+                label = f"{title}{', first fold' * split}: {side}"
+                axes.plot(range(1, len(values) + 1), values, f".{style}", color=colour, label=label)
+            axes.set(xlabel="epoch", ylabel=name)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def _confusion(subject: _Subject) -> Any:
+    figure, study, row = new_figure(8, 3.4), subject.study, subject.experiment.reference
+    assert row is not None
+    for axes, (protocol, title, _) in zip(figure.subplots(1, 2), _protocols(subject), strict=True):
+        odds = (held_out_odds(study, row, repeat, protocol == "left_out") for repeat in range(subject.repeats))
+        hit, missed, alarm, clear = np.mean([np.sum(calls(study, each), axis=1) for each in odds], axis=0)
+        draw_confusion(axes, {"leak": {"leak": hit, "no_leak": missed}, "no_leak": {"leak": alarm, "no_leak": clear}})
+        axes.set_title(f"{row.label}, {title}", fontsize=10)
+    return figure
+
+
+def _mel(subject: _Subject) -> Any:
+    figure, recipe, examples = new_figure(9, 3.6), subject.study.recipe, subject.study.examples
+    bank, means = figure.subplots(1, 2)
+    triangles = mel_bank(recipe.sample_rate, recipe.frame, recipe.n_mels, recipe.fmin, recipe.fmax)
+    bank.plot(np.fft.rfftfreq(recipe.frame, 1 / recipe.sample_rate), triangles.T, linewidth=1)
+    bank.set(xlim=(0, 1.05 * recipe.fmax), xlabel="Hz", ylabel="weight at the DFT's bins")
+    for label, leak, colour in _LABELS:
+        values = examples.inputs["features"][examples.leak == leak, : recipe.n_mfcc]
+        means.errorbar(np.arange(recipe.n_mfcc) + leak / 8, values.mean(0), values.std(0), color=colour, label=label)
+    means.set_xticks(range(recipe.n_mfcc), [*map(str, range(1, recipe.n_mfcc)), "energy"])
+    means.set(xlabel="coefficient", ylabel="mean and deviation over windows")
+    means.legend()
+    return figure
+
+
+def _patterns(subject: _Subject) -> Any:
+    figure, study = new_figure(9, 3.6), subject.study
+    patterns, rows = study.of_windows(study.patterns), np.arange(1, 41)
+    names = "block: 1-20 unfiltered, 21-40 in the band", "band of 500 Hz, from 20 kHz"
+    for index, (axes, title) in enumerate(zip(figure.subplots(1, 2), ("RMS", "frequency"), strict=True)):
+        for label, leak, colour in _LABELS:
+            lines = axes.plot(rows, patterns[study.examples.leak == leak, index].mean(0), color=colour, linewidth=1)
+            lines[0].set_label(label)
+        axes.set(title=f"{title} pattern, a line for each microphone", xlabel=names[index], ylabel="mean level, dBFS")
+    axes.legend()
+    return figure
+
+
+def _tsne(subject: _Subject) -> Any:
+    study, rows, network = subject.study, subject.sample(), subject.showcase()[0]
+    inputs = take(study.examples.inputs, rows)
+    flat = {f"input: {name}": array.reshape(len(rows), -1) for name, array in inputs.items()}
+    spaces = {title: array / (array.std(axis=0) + 1e-6) for title, array in flat.items()}
+    spaces |= layer_outputs(network, study.layers(network), inputs)
+    lines = -(-len(spaces) // 4)
+    figure = new_figure(10, 1 + 2.3 * lines)
+    for place, (title, points) in enumerate(spaces.items(), 1):
+        study.run.progress("t-SNE", place - 1, len(spaces))
+        axes = figure.add_subplot(lines, 4, place, title=title, xticks=[], yticks=[])
+        if not np.ptp(points, axis=0).any():
+            axes.text(0.5, 0.5, "constant", ha="center")
+            continue
+        reduced = PCA(min(_TSNE_COMPONENTS, *points.shape), random_state=0).fit_transform(points)
+        plane = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0).fit_transform(reduced)
+        for name, inside in subject.categories(rows).items():
+            axes.scatter(*plane[inside].T, s=9, marker="^" if name.startswith("leak") else "o", label=name)
+    legend = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=4, title="test windows of the random split", frameon=False)
+    return figure
+
+
+def _saliency(subject: _Subject) -> Any:
+    study, rows = subject.study, subject.sample()
+    gradients = saliency(subject.showcase()[0], take(study.examples.inputs, rows))
+    figure = new_figure(10, 7)
+    for axes, (name, gradient) in zip(figure.subplots(len(gradients)), gradients.items(), strict=True):
+        percent = 100 * shares(gradient).reshape(*gradient.shape[:2], -1).sum(axis=2)
+        for category, inside in subject.categories(rows).items():
+            axes.plot(percent[inside].mean(axis=0), linewidth=1, label=category)
+        axes.set(title=f"input: {name}", ylabel="share of the gradient, %", xmargin=0.005)
+        if names := input_names(study.recipe).get(name):
+            axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+def _attention(subject: _Subject) -> Any:
+    figure, rows = new_figure(9, 3.8), subject.sample()
+    weights = subject.showcase()[0].attention(take(subject.study.examples.inputs, rows)).numpy()
+    steps = np.arange(1, weights.shape[2] + 1)
+    for index, (axes, title) in enumerate(
+        zip(figure.subplots(1, 2, sharey=True), ("forward", "backward"), strict=True)
+    ):
+        for category, inside in subject.categories(rows).items():
+            axes.plot(steps, weights[inside, index].mean(axis=0), ".-", label=category)
+        axes.axvline(steps.mean(), color=UNSURE_COLOUR, linestyle=":")
+        axes.set(title=f"{title} LSTM", xlabel="step: the RMS map, then the frequency map", ylabel="mean weight")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+_PICTURES: dict[str, Callable[[_Subject], Any]] = {
+    "accuracies": _accuracies,
+    "shares": _shares,
+    "curves": _curves,
+    "confusion": _confusion,
+    "mel": _mel,
+    "patterns": _patterns,
+    "tsne": _tsne,
+    "saliency": _saliency,
+    "attention": _attention,
+}

@@ -1,0 +1,125 @@
+"""`leakwise reproduce`: fit every row on every split, then write tables and pictures."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from leakwise.clips import Clip, load_clips
+from leakwise.errors import LeakwiseError
+from leakwise.experiments import EFFORTS, Effort, Experiment, select
+from leakwise.experiments.tables import MARK, markdown
+from leakwise.extras import require
+from leakwise.outputs import check_output, replacing
+from leakwise.pictures import check_picture, new_figure, save_figure
+from leakwise.progress import Report, silent
+from leakwise.recipes import METHODS, make_recipe
+from leakwise.training.loop import Run
+
+PathLike = str | os.PathLike[str]
+_NEEDS = {"eemd_cnn": "PyEMD", "wavelet_svm": "pywt"}
+
+
+def reproduce(
+    names: str | Sequence[str],
+    out: PathLike,
+    *,
+    data: PathLike | Sequence[Clip] | None = None,
+    effort: str | Effort = "short",
+    folds: int | None = None,
+    repeats: int | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    sample_rate: float | None = None,
+    force: bool = False,
+    progress: Report = silent,
+) -> dict[str, dict[str, Any]]:
+    """Run experiments, write NAME.png, NAME.json and for tables NAME.md into `out`, and return the reports by name.
+
+    Without `data` the recordings are simulated. With it, "all" means the experiments of the method that its rate
+    suits. Each finished fit is kept under `out`, so a second call repeats none of them.
+    """
+    names, out = [names] if isinstance(names, str) else list(names), Path(out)
+    experiments, work = select(names), _effort(effort, folds, repeats, epochs)
+    clips = load_clips(data, sample_rate=sample_rate) if isinstance(data, str | os.PathLike) else data
+    if clips is not None:
+        experiments = _suited(experiments, clips, everything="all" in map(str.lower, names))
+    _check(experiments, out, force)
+    from leakwise.training.experiments.drawing import draw
+    from leakwise.training.experiments.measures import report_of
+
+    progress("Preparing the recordings", 0, 1)
+    studies = {
+        method: import_module(f"{__package__}.{method}").STUDY(
+            clips, work, Run(seed=seed, progress=progress), out / "fits"
+        )
+        for method in dict.fromkeys(experiment.method for experiment in experiments)
+    }
+    reports = {}
+    for repeat in range(work.repeats):  # Every experiment has its figures before any gets a further repeat.
+        for experiment in experiments:
+            study, last = studies[experiment.method], repeat + 1 == work.repeats
+            if not experiment.rows and not last:
+                continue
+            task = f"{experiment.name}, repeat {repeat + 1} of {work.repeats}"
+            fits = [(row, split) for row in experiment.rows for split in study.splits(repeat)]
+            for done, fit in enumerate(fits):
+                progress(task, done, len(fits))
+                study.fit(*fit)
+            reports[experiment.name] = report = report_of(study, experiment, repeat + 1)
+            _write(out / f"{experiment.name}.json", json.dumps(report, indent=1, allow_nan=False))
+            if experiment.rows:
+                _write(out / f"{experiment.name}.md", f"{MARK}\n{markdown(report)}")
+            save_figure(draw(study, experiment, report, repeat + 1), out / f"{experiment.name}.png", force=force)
+    return reports
+
+
+def _effort(effort: str | Effort, folds: int | None, repeats: int | None, epochs: int | None) -> Effort:
+    if not isinstance(effort, Effort) and effort not in EFFORTS:
+        raise LeakwiseError(f"There is no effort {effort!r}. Use {', '.join(EFFORTS)}.")
+    for name, value, least in (("folds", folds, 2), ("repeats", repeats, 1), ("epochs", epochs, 1)):
+        if value is not None and value < least:
+            raise LeakwiseError(f"{name}={value} is too few. Use {least} or more.")
+    work = effort if isinstance(effort, Effort) else EFFORTS[effort]
+    if epochs:
+        schedules = {method: {**own, "epochs": epochs} for method, own in work.schedules.items()}
+        work = replace(work, schedules=schedules, light_epochs=1)
+    return replace(work, folds=folds or work.folds, repeats=repeats or work.repeats)
+
+
+def _suited(experiments: list[Experiment], clips: Sequence[Clip], *, everything: bool) -> list[Experiment]:
+    if not clips:
+        raise LeakwiseError("There are no recordings. Give some, or no data at all for simulated ones.")
+    if not everything:
+        return experiments
+    slowest, needed = min(clip.sample_rate for clip in clips), {m: make_recipe(m).lowest_rate for m in METHODS}
+    by_rate = sorted(METHODS, key=needed.__getitem__)
+    method = [by_rate[0], *(method for method in by_rate if needed[method] <= slowest)][-1]
+    return [experiment for experiment in experiments if experiment.method == method]
+
+
+def _check(experiments: Sequence[Experiment], out: Path, force: bool) -> None:
+    """Learn of a missing package or a foreign file now, not after the work."""
+    require("sklearn", "train", "Reproducing the papers")
+    new_figure(1, 1)
+    if out.exists() and not out.is_dir():
+        raise LeakwiseError(f"{out} is a file. Name a folder for the results.")
+    for experiment in experiments:
+        for row in experiment.rows:
+            if row.learner in _NEEDS:
+                require(_NEEDS[row.learner], "papers", f"The row {row.label!r} of {experiment.name}")
+        check_picture(out / f"{experiment.name}.png", force=force)
+        check_output(out / f"{experiment.name}.json", force=force, is_ours=_is_ours)
+        check_output(out / f"{experiment.name}.md", force=force or not experiment.rows, is_ours=_is_ours)
+
+
+def _is_ours(path: Path) -> bool:
+    return path.read_bytes().startswith((MARK.encode(), b'{\n "leakwise_experiment"'))
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
