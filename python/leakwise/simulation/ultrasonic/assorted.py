@@ -134,13 +134,21 @@ def _hiss(clip: _Clip) -> tuple[Reals, float]:
     return jet_density(clip.hz, rng.uniform(0.3, 7), clip.between(0.2, 3)) * 10 ** (10 - loss_db / 10), flat
 
 
+def _pauses(sound: Spectra) -> bool:
+    """Whether some tenth of a second holds next to none of the sound."""
+    power = np.fft.irfft(sound) ** 2
+    return min(part.mean() for part in np.array_split(power, max(1, 10 * len(power) // RATE))) < 0.1 * power.mean()
+
+
 def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5) -> tuple[Reals, str]:
     """One to four microphones' samples at RATE, with a random gain and response, and what can be heard in them."""
     clip = _Clip(seconds, rng)
     own_db = rng.uniform(-98, -67)
     own_colour = clip.colour(2.5 * clip.chance(0.4))
     clip.add(clip.noise(own_colour, shared=False), own_db, clip.differences(1.5), in_band=True)
-    if leak:
+    if leak and clip.chance(0.08):
+        category = "hiss"  # That floor, and nothing else.
+    elif leak:
         category, (density, room_db) = "hiss", _hiss(clip)
         level_db = max(own_db + rng.uniform(8, 20), rng.uniform(-66, -15))
         losses_db = clip.differences(18)
@@ -156,13 +164,15 @@ def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5)
         if clip.chance(0.25):
             clip.add(_nuisance(clip)[1], level_db + rng.uniform(-10, 14), clip.differences(10))
     else:
-        category, has_nuisance = "audible", clip.chance(0.55)
-        if has_room := not has_nuisance or clip.chance(0.6):
+        category, needs_room = "audible", True
+        if clip.chance(0.55):
+            category, sound = _nuisance(clip)
+            # Between its events, a sound with no room would leave only a flat floor, which counts as a leak.
+            needs_room = clip.chance(0.5) or _pauses(sound)
+            clip.add(sound, own_db + rng.uniform(10 if needs_room else _DIVIDE_DB, 70), clip.differences(10))
+        if needs_room:
             sound = _audible(clip) * clip.low_pass(16e3, 6)
             clip.add(sound, own_db + _DIVIDE_DB + 0.5 + 40 * rng.random() ** 1.4, clip.differences(6))
-        if has_nuisance:
-            category, sound = _nuisance(clip)
-            clip.add(sound, own_db + rng.uniform(10 if has_room else _DIVIDE_DB, 70), clip.differences(10))
     # Resampling from another rate leaves the band alone, and more or less of what lies above it.
     clip.spectra[:, clip.hz > rng.uniform(43e3, 57e3)] = 0
     samples = np.fft.irfft(clip.spectra) * 10 ** (-clip.differences(5 * clip.chance(0.4))[:, None] / 20)

@@ -33,6 +33,7 @@ from leakwise.training.ultrasonic.networks import (
 _ADAPTING = Schedule(epochs=6, batch=64, learning_rate=3e-4, cosine_decay=True)
 _ADAPTING_SCENES, _ADAPTING_ASSORTED = 40, 700
 _SUREST_LOG_ODDS = 6.9  # Where the detector caps the network's cue.
+_LEAST_RANGE_DB = 60.0  # A wide hole is 40 dB louder than a pinhole, and must still be a leak after adapting on one.
 _ANY_LEVEL_DB = 240.0  # Floats may be in any unit.
 
 
@@ -182,6 +183,11 @@ class UltrasonicMethod(Method):
         source = self._simulate(SOURCE, _ADAPTING_SCENES, _ADAPTING_ASSORTED, run)
         self._fit_rehearsing(network, self.store.examples(clips), source, 1.0, _ADAPTING, run)
         return network
+
+    def adapt_rule(self, rule: Rule, outcomes: Sequence[Outcome]) -> Rule:
+        adapted = super().adapt_rule(rule, outcomes)
+        low, high = adapted.familiar["floor_db"]
+        return replace(adapted, familiar=adapted.familiar | {"floor_db": (low, max(high, low + _LEAST_RANGE_DB))})
 
     def adaptation_findings(self, checks: Sequence[tuple[Model, Sequence[Clip]]]) -> dict[str, Any]:
         return adaptation.findings(checks)

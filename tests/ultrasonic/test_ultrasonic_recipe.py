@@ -1,0 +1,105 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from leakwise.errors import LeakwiseError
+from leakwise.recipes import make_recipe
+
+RECIPE = make_recipe("ultrasonic")
+
+
+def evidence(samples, recipe=RECIPE):
+    windows = samples.reshape(-1, recipe.window)
+    return recipe.evidence(recipe.analyse(windows, np.zeros((1, 4), np.intp))[1])
+
+
+def frame(signals):
+    """Four unlike microphones."""
+    made = signals(microphones=4, seconds=0.1)
+    return made.room() + made.hiss() * np.float32([[0.3], [1], [0.03], [0.1]])
+
+
+def test_inputs_are_the_papers_patterns_in_decibels_loudest_first(signals):
+    samples = frame(signals)
+    x = samples[[1, 0, 3, 2]].astype(np.float64)
+    x -= x.mean(axis=1, keepdims=True)
+    spectrum = np.fft.rfft(x)
+    weighted = np.fft.irfft(spectrum * ((np.arange(5001) >= 2000) & (np.arange(5001) < 4000)))
+    rms = np.sqrt((np.hstack([x, weighted]).reshape(4, 40, 500) ** 2).mean(axis=2))
+    bands = (2 * np.abs(spectrum[:, 2000:4000]) / 10_000).reshape(4, 40, 50).mean(axis=2) * np.sqrt(4000 / np.pi)
+    floor = min(rms[0, 20:].min(), 1 / (1 / bands[0]).mean())
+    inputs = RECIPE.inputs(samples[None])
+    np.testing.assert_allclose(inputs["rms"][0], 20 * np.log10(rms.T / floor), atol=1e-3)
+    np.testing.assert_allclose(inputs["spectrum"][0], 20 * np.log10(bands.T / floor), atol=1e-3)
+
+
+@pytest.mark.parametrize("microphones", [1, 2, 3, 4])
+def test_inputs_show_no_trace_of_order_gain_or_offset(signals, microphones):
+    samples = frame(signals)[:microphones]
+    members = np.arange(4)[None] % microphones
+    expected, _ = RECIPE.analyse(samples, members)
+    for order in permutations(range(microphones)):
+        actual, _ = RECIPE.analyse(0.05 * samples[list(order)] + 0.01, members)
+        for name in expected:
+            np.testing.assert_allclose(actual[name], expected[name], atol=0.01)
+
+
+def test_training_sees_what_scoring_sees_when_microphones_are_repeated(signals):
+    for microphones in (1, 2, 4):
+        members = np.arange(4)[None] % microphones
+        samples = frame(signals)
+        np.testing.assert_array_equal(
+            RECIPE.inputs(samples[members])["rms"], RECIPE.analyse(samples, members)[0]["rms"]
+        )
+
+
+def test_only_level_cues_move_with_gain(signals):
+    samples = signals().room() + signals().hiss(-60)
+    before, after = evidence(samples), evidence(samples * np.float32(0.1))
+    for cue in RECIPE.cues[1:]:
+        assert before[cue.name] - after[cue.name] == pytest.approx(20 * cue.uses_level, abs=0.01), cue.name
+
+
+def test_the_floor_is_the_hiss_whatever_else_sounds(signals):
+    made = signals()
+    hiss = made.hiss(-70)
+    for other in (0, made.noise(-15, 0, 16e3), made.tones(-20, [23_456.7, 31_111.1]), made.knocks(-40, 7)):
+        assert evidence(hiss + other)["floor_db"] == pytest.approx(-70, abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("make", "word"),
+    [
+        (lambda made: made.chirps(-15, 0.005), "sweeping"),
+        (lambda made: made.chirps(-15, 0.02), "sweeping"),
+        (lambda made: made.knocks(-25, 300), "clicks"),
+        (lambda made: made.tones(-15, np.arange(20_123, 40_000, 497)), "comb"),
+    ],
+)
+def test_broadband_sounds_that_are_no_hiss_are_objected_to(signals, make, word):
+    made = signals()
+    found = evidence(make(made) + made.noise(-80))
+    assert word in RECIPE.objections(found)[0]
+    assert RECIPE.missing_band(found) is None
+    assert not RECIPE.objections(evidence(made.hiss() + made.tones(-20, [30_000])))
+
+
+@pytest.mark.parametrize("value", [0.0, 0.3])
+def test_constant_frames_give_finite_numbers(value):
+    samples = np.full((8, 10_000), value, np.float32)
+    assert all(np.isfinite(array).all() for array in RECIPE.inputs(samples.reshape(2, 4, -1)).values())
+    assert np.isfinite(list(evidence(samples).values())).all()
+
+
+def test_rate_band_gain_frame_and_microphones_belong_to_the_recipe(signals):
+    recipe = make_recipe("ultrasonic", sample_rate=192_000, band=[30e3, 70e3], gain=3.0, window=9600, microphones=2)
+    samples = signals(192_000).noise(-40, 30e3, 70e3)
+    assert recipe.inputs(samples.reshape(-1, 2, 9600))["spectrum"].shape == (10, 40, 2)
+    assert evidence(samples, recipe)["floor_db"] == pytest.approx(-40, abs=1)
+
+
+@pytest.mark.parametrize("settings", [{"band": [20e3, 60e3]}, {"band": [4e4, 2e4]}, {"window": 500}, {"gain": 0.0}])
+def test_impossible_settings_are_named(settings):
+    with pytest.raises(LeakwiseError, match=next(iter(settings))):
+        make_recipe("ultrasonic", **settings)
