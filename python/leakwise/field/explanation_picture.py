@@ -90,7 +90,15 @@ def _draw_scores(axes: Any, explanation: Explanation) -> None:
     assert channel is not None
     every = -(-len(channel.window_times) // _MOST_POINTS)
     times = channel.window_times[::every] + explanation.model.recipe.window_s / 2
-    axes.plot(times, channel.window_scores[::every], ".", color="black", markersize=3, label="network's window score")
+    axes.plot(
+        times,
+        channel.window_scores[::every],
+        ".",
+        color="black",
+        markersize=4,
+        zorder=3,
+        label="network's window score",
+    )
     for verdict, colour in _COLOURS.items():
         if bars := [(s.probability, s.start, s.end) for s in channel.segments if s.verdict == verdict]:
             axes.hlines(
@@ -109,16 +117,24 @@ def _draw_findings(axes: Any, findings: tuple[Finding, ...]) -> None:
         for label, span in usual.items():
             line = [(end - low) / width for end in span], [place + (0.12 if label == "leak" else -0.12)] * 2
             legend = None if label in named else f"usual for {label.replace('_', ' ')}"
-            axes.plot(*line, color=_COLOURS[label], linewidth=5, alpha=0.65, label=legend)
+            axes.plot(*line, "s-", color=_COLOURS[label], linewidth=5, markersize=4, label=legend)
             named.add(label)
-        axes.plot((value - low) / width, place, "D", color="black", label=None if place else "this recording")
+        axes.plot(
+            (value - low) / width,
+            place,
+            "D",
+            color="black",
+            markeredgecolor="white",
+            label=None if place else "this recording",
+        )
         axes.text(1.05, place, f"{value:.{1 if abs(value) >= 10 else 2}f} {cue.unit}", va="center", size=9)
-        if push is not None:
+        if push is not None and abs(push) >= 0.05:
             side = "leak" if push > 0 else "no_leak"
             words = f"{abs(push):.1f} for {side.replace('_', ' ')}"
             axes.text(1.95, place, words, va="center", ha="right", size=9, weight="bold", color=_COLOURS[side])
+    axes.text(1.95, -0.6, "weight in the verdict", ha="right", va="center", size=8, style="italic")
     axes.set_yticks(range(len(findings)), [finding.cue.label for finding in findings], size=9)
-    axes.set(xlim=(-0.05, 2), xticks=[], ylim=(len(findings) - 0.5, -0.5))
+    axes.set(xlim=(-0.05, 2), xticks=[], ylim=(len(findings) - 0.5, -0.9))
     axes.legend(loc="upper right", bbox_to_anchor=(1, 0), ncols=3, frameon=False, fontsize=9, columnspacing=1)
 
 

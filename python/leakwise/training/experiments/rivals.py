@@ -33,14 +33,14 @@ def averaged(log_odds: list[NDArray[Any]]) -> NDArray[np.float64]:
 
 
 def eemd_denoised(window: Floats, trials: int) -> Floats:
-    """The sum, at unit RMS, of those EEMD modes that correlate with the window at least as well as the mean mode."""
+    """The sum, at unit RMS, of those EEMD modes that correlate with the window at least half as well as the best one."""
     package = require("PyEMD", "papers", "EEMD")
     width = _NOISE_SHARE * window.std() / np.ptp(window)  # The library scales its noise by the signal's range.
     eemd = package.EEMD(trials=trials, noise_width=width, ext_EMD=package.EMD(FIXE=_SIFTS), parallel=False)
     eemd.noise_seed(0)
     modes = eemd.eemd(window.astype(np.float64), max_imf=_MODES)
     likeness = modes @ window / (np.linalg.norm(modes, axis=1) + 1e-30)
-    kept = modes[likeness >= likeness.mean()].sum(axis=0)
+    kept = modes[likeness >= likeness.max() / 2].sum(axis=0)
     return (kept / (kept.std() + 1e-30)).astype(np.float32)
 
 

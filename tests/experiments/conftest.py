@@ -1,0 +1,16 @@
+import pytest
+
+from leakwise.experiments import EFFORTS
+
+
+@pytest.fixture(scope="module")
+def make_study(tmp_path_factory):
+    from importlib import import_module
+
+    from leakwise.training.loop import Run
+
+    def make(method, clips=None, effort=EFFORTS["quick"]):
+        kind = import_module(f"leakwise.training.experiments.{method}").STUDY
+        return kind(clips, effort, Run(), tmp_path_factory.mktemp("fits"))
+
+    return make
