@@ -37,6 +37,7 @@ _SHOWN_SITES = 10
 @click.option("--channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
 @click.option("--jobs", type=click.IntRange(min=0), metavar="N", help="Worker processes.  [default: all allowed cores]")
 @click.option("--scheduler", metavar="ADDRESS", help="Score on the Dask cluster with this scheduler.")
+@click.option("--prune", is_flag=True, help="Forget the nights of files that have vanished since an earlier survey.")
 @click.option("--force", is_flag=True, help="Replace files in DIR that leakwise did not write.")
 def command(
     paths: tuple[str, ...], out: Path, persistence: tuple[int, int], as_of: datetime | None, **options: Any
@@ -63,7 +64,7 @@ def command(
     for site in found.sites[:_SHOWN_SITES]:
         if site.status not in ("quiet", "removed"):
             say(f"{site.rank:>3}  {site.status:<11}  {site.site}: {' '.join(site.reasons[:2])}")
-    for line in [*(describe(found.scoring) if found.scoring else ()), *found.notes]:
+    for line in [*(describe(found.scoring, pruned=options["prune"]) if found.scoring else ()), *found.notes]:
         say(line, err=True)
     if found.unmatched:
         files = sum(each.what == "file" for each in found.unmatched)

@@ -114,6 +114,15 @@ def test_only_its_own_files_are_replaced(written, fleet):
     assert rows_of(written / "sites.csv")[0]["site"] == "a"
 
 
+def test_deleted_recordings_keep_their_nights_until_pruned(fleet, with_sound, tmp_path):
+    with_sound(fleet({"a": "..."}))
+    run("archive", "--out", "out", "--jobs", 0)
+    (tmp_path / "archive/a/20240302_0200.wav").unlink()
+    for options, nights in (([], 3), (["--prune"], 2)):
+        run("archive", "--out", "out", "--jobs", 0, *options)
+        assert len(rows_of("out/nights.csv")) == nights
+
+
 def test_command_scores_once_and_takes_results(fleet, with_sound, tmp_path):
     with_sound(fleet({"a": "...", "b": "..L"}))
     (tmp_path / "archive/b/20240305_0200.wav").touch()

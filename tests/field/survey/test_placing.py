@@ -40,6 +40,13 @@ def table(tmp_path):
         "data/{t:%Y-%m-%d}/{id}_{t:%H%M}.wav",
         "data/batch{t:%d}/{id}/{t:%Y%m%d_%H%M}.wav",
         "data/batch{t:%d}/{id}_{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/{t:%Y/%B}/{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/{t:%b %Y}/{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/{t:%d-%m-%Y}/{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/week {t.day}/{t:%Y%m%d_%H%M}.wav",
+        "data/{id}/{t:%Y%m%d}_{t:%a}.wav",
+        "data/{id}/{t:%Y%m%d} night {t.day}.wav",
+        "data/{id}_{t.day:03}_{t:%Y%m%d_%H%M}.wav",
         "C:\\data\\{id}\\{t:%Y%m%d_%H%M}.wav",
         "zip://{t:%Y%m%d_%H%M}.wav::data/{id}.zip",
     ],
@@ -50,6 +57,24 @@ def test_layouts(row, table, layout):
     assert nights_by_site(survey(rows)) == {"05574": [1, 2, 3], "00241": [1, 2, 3]}
     joined = survey(rows, sites=table("logger,site\n5574,Mill Lane\n241,Quay\n"))
     assert (nights_by_site(joined), joined.unmatched) == ({"Mill Lane": [1, 2, 3], "Quay": [1, 2, 3]}, [])
+
+
+@pytest.mark.parametrize("layout", ["{t:%Y-%m-%d}/02h1{take}.wav", "{t:%Y%m%d}_021{take}_take{take}.wav"])
+def test_two_takes_a_night_are_one_logger(row, layout):
+    rows = [row(f"d/{site}/" + layout.format(t=t, take=take)) for site in "ab" for t in DAYS for take in (1, 7)]
+    assert nights_by_site(survey(rows)) == {"a": [1, 2, 3], "b": [1, 2, 3]}
+
+
+def test_a_site_may_be_named_like_its_month(row):
+    for sites in (("March", "Ely"), ("03", "04")):
+        assert set(nights_by_site(survey([row(f"d/{s}/{t:%Y%m%d}.wav") for s in sites for t in DAYS]))) == set(sites)
+
+
+@pytest.mark.parametrize("folder", ["logger_{}", "L{}", "{} Mill Lane"])
+def test_the_table_finds_an_id_inside_a_folders_name(row, table, folder):
+    rows = [row(f"d/{folder.format(logger)}/{t:%Y%m%d}.wav") for logger in ("05574", "00241") for t in DAYS]
+    found = survey(rows, sites=table("logger,site\n5574,Mill\n241,Quay\n"))
+    assert nights_by_site(found) == {"Mill": [1, 2, 3], "Quay": [1, 2, 3]}
 
 
 def test_counted_and_plain_names_in_one_folder(row):

@@ -102,11 +102,67 @@ def test_rain_raises_no_alarm_and_hides_no_leak(fleet, size):
     assert "whole fleet was loud" in " ".join(found["wet0"].reasons)
 
 
+def with_levels(rows, levels):
+    return [each | {"floor_db": level} for each, level in zip(rows, levels, strict=True)]
+
+
+def test_light_rain_that_tips_one_site_is_rain(fleet):
+    rows = with_levels(fleet({"borderline": "?????LLL"}), [-36] * 5 + [-33] * 3)
+    for name in "abcd":
+        rows += with_levels(fleet({name: ".....???"}), [-42] * 5 + [-38] * 3)
+    found = survey(rows)
+    assert (found.loud_nights, found.counts) == ({march(6), march(7), march(8)}, {"unsure": 1, "quiet": 4})
+
+
+def test_a_slight_lasting_rise_of_the_fleet_hides_no_later_leak(fleet):
+    rows = fleet({"leak": "." * 17 + "LLL"})
+    for name in "abcd":
+        rows += with_levels(fleet({name: "." * 20}), [-60] * 5 + [-57] * 15)
+    assert survey(rows)["leak"].status == "alarm"
+
+
+@pytest.mark.parametrize(("standing", "wet"), [("!!!!!!!!", 4), ("LLLLLLLL", 2), ("..LLLLLL", 2)])
+def test_sites_that_drown_the_rain_do_not_hide_it(fleet, standing, wet):
+    histories = {f"wet{i}": ".....LLL" for i in range(wet)} | {f"loud{i}": standing for i in range(wet // 2)}
+    assert survey(fleet(histories)).loud_nights == {march(6), march(7), march(8)}
+
+
+def test_leaks_that_start_one_by_one_are_not_rain(fleet):
+    found = survey(fleet({"a": "...LLLLLLLLL", "b": "......LLLLLL", "c": ".........LLL", "d": "." * 12}))
+    assert (found.loud_nights, found.counts) == (set(), {"alarm": 3, "quiet": 1})
+
+
+@pytest.mark.parametrize("second", ["...LLLLLLLLL", "....LLLLLLLL"])
+def test_two_new_leaks_in_a_small_fleet_are_not_rain_for_ever(fleet, second):
+    assert survey(fleet({"a": "...LLLLLLLLL", "b": second, "c": "L" * 12})).counts == {"alarm": 3}
+
+
+def test_a_rise_is_measured_from_before_it_however_long_it_lasts(fleet):
+    assert survey(fleet({"a": "..." + "!" * 25}))["a"].rise_db == 15
+
+
+def test_a_leak_that_the_detector_is_unsure_of_is_dated_and_outranks_a_faded_alarm(fleet):
+    found = survey(fleet({"faded": "LLLL????????", "new": ".!....!!!!!!", "quiet": "." * 12}))
+    assert [(site.site, site.status) for site in found.sites[:2]] == [("new", "watch"), ("faded", "alarm")]
+    assert found["new"].rise_since == march(7)
+    assert "rose on the night of 2024-03-07" in " ".join(found["new"].reasons)
+
+
+def test_a_restless_sites_usual_range_is_no_rise(fleet):
+    rows = with_levels(fleet({"a": "?" * 11}), [-43, -36, -52, -35, -45, -32, -47, -40, -35, -37, -35])
+    assert (survey(rows)["a"].status, survey(rows)["a"].rise_since) == ("unsure", None)
+
+
 def test_a_shower_over_half_of_a_large_fleet_is_rain(fleet):
     found = survey(fleet({f"s{i}": ".....LLL" if i % 2 else "........" for i in range(40)}))
     assert found.counts == {"quiet": 40}
     lasting = survey(fleet({f"s{i}": "...LLLLL" if i % 2 else "........" for i in range(40)}))
     assert lasting.counts == {"alarm": 20, "quiet": 20}
+
+
+def test_restless_sites_are_no_shower(fleet):
+    histories = {f"s{i}": "".join(".!"[(i + night) % 3 == 0] for night in range(9)) for i in range(36)}
+    assert not survey(fleet(histories | {f"new{i}": "......LLL" for i in range(6)})).loud_nights
 
 
 def test_a_few_leaks_that_start_together_are_not_rain(fleet):

@@ -19,7 +19,7 @@ from leakwise.outputs import check_output, replacing
 RESULTS = "results.csv"
 _SITE_COLUMNS = (
     *("site", "rank", "status", "priority", "leak_nights", "nights_judged", "leak_since", "cleared_on"),
-    *("probability", "floor_db", "spread_db", "rise_db", "above_peers_db"),
+    *("probability", "floor_db", "spread_db", "rise_db", "rise_since", "above_peers_db"),
     *("logger", "logger_state", "last_heard", "kind", "latitude", "longitude", "reasons"),
 )
 _NIGHT_COLUMNS = (

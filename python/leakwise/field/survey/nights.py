@@ -1,17 +1,15 @@
 """A site's recordings summed up night by night, and the nights that were loud everywhere."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from leakwise.field.survey.readings import Reading
 
 _AS_QUIET_DB = 3.0
-_LOUD_DB = 6.0  # Over a logger's own quiet nights.
-_BASELINE_NIGHTS = 45
-_LONGEST_SHOWER = 4  # Nights.
+_SUSPECT_PROBABILITY = 0.7
 _CLOCK_GAP_DAYS = 60
 
 
@@ -29,6 +27,11 @@ class Night:
     sample_rate: float | None
     path: str  # The recording that speaks for the night.
     message: str
+
+    @property
+    def is_suspect(self) -> bool:
+        """A leak, or as loud as one: the detector is unsure of many real leaks."""
+        return self.verdict == "leak" or (self.verdict == "unsure" and (self.probability or 0) >= _SUSPECT_PROBABILITY)
 
 
 def summarise_nights(readings: Iterable[Reading]) -> list[Night]:
@@ -68,41 +71,6 @@ def quiet_level(nights: Iterable[Night]) -> float:
     """The level of a site's quiet nights, which holds even if most of them were wet or leaking."""
     ordered = sorted(levels(nights))
     return ordered[len(ordered) // 5]
-
-
-def fleet_loud_nights(histories: Iterable[Sequence[Night]]) -> set[date]:
-    """Nights on which more sites were loud than leaks could explain: rain, wind, a change of pressure."""
-    heard: Counter[date] = Counter()
-    leaking: Counter[date] = Counter()
-    usually_quiet: Counter[date] = Counter()
-    louder: Counter[date] = Counter()
-    for history in histories:
-        by_logger = defaultdict(list)
-        for night in history:
-            if night.verdict:
-                by_logger[night.logger].append(night)
-                heard[night.date] += 1
-                leaking[night.date] += night.verdict == "leak"
-        for stretch in (each for nights in by_logger.values() for each in _stretches(nights)):
-            calm = [night for night in stretch if night.verdict != "leak"]
-            if 5 * len(calm) < len(stretch):
-                continue  # A standing leak drowns the rain, and says nothing about it.
-            usual = quiet_level(stretch)
-            for night in stretch:
-                usually_quiet[night.date] += 1
-                louder[night.date] += night.verdict == "leak" or (night.floor_db or 0.0) >= usual + _LOUD_DB
-    everywhere = {day for day, count in usually_quiet.items() if louder[day] >= max(3, 0.7 * count)}
-    everywhere |= {day for day, count in heard.items() if count >= 10 and leaking[day] >= 0.9 * count}
-    # Over part of a large fleet, a few loud nights are a shower; a longer spell is left for the analyst to see.
-    in_part = sorted(day for day, count in usually_quiet.items() if louder[day] >= 0.3 * count + 4)
-    spells = ([day for _, day in run] for _, run in groupby(enumerate(in_part), lambda at: at[1].toordinal() - at[0]))
-    return everywhere.union(*(spell for spell in spells if len(set(spell) - everywhere) <= _LONGEST_SHOWER))
-
-
-def _stretches(nights: list[Night]) -> list[list[Night]]:
-    """Equal pieces, short enough that the seasons do not read as rain."""
-    count = -(-len(nights) // _BASELINE_NIGHTS)
-    return [nights[start:end] for start, end in pairwise(len(nights) * i // count for i in range(count + 1))]
 
 
 def last_night(histories: Sequence[Sequence[Night]]) -> date:

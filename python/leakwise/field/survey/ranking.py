@@ -16,7 +16,7 @@ LoggerState = Literal["ok", "dead", "missing", "removed"]
 
 NOTABLE_RISE_DB = 6.0
 _TIERS = {"alarm": 0, "watch": 1, "unsure": 2, "unconfirmed": 2, "dead": 3, "missing": 3, "cleared": 4, "quiet": 5}
-_SUSPECT_PROBABILITY = 0.7
+_OVER_USUAL_DB = 3.0
 _FULL_MARKS_DB = 20.0
 _MIN_PEERS = 3
 _MIN_HISTORY, _MAX_HISTORY = 3, 90
@@ -39,6 +39,8 @@ class Site:
     floor_db: float | None = None
     spread_db: float | None = None
     rise_db: float | None = None  # Over the site's own history.
+    rise_since: date | None = None  # The first night of a rise that has lasted, whatever the verdicts.
+    fall_db: float | None = None  # Of an alarm, since it last sounded like a leak.
     above_peers_db: float | None = None  # Over the median of the other loggers of its kind.
     reasons: list[str] = field(default_factory=list)
     nights: list[Night]
@@ -86,7 +88,10 @@ def assess(place: Place, nights: list[Night], loud_nights: set[date], as_of: dat
         site.floor_db = median_low(levels(latest))
         site.probability = median_low(night.probability or 0.0 for night in latest)
         site.spread_db = median_low(night.spread_db or 0.0 for night in latest)
+        site.rise_since = _rise_since(own[-_MAX_HISTORY:], policy)
         site.rise_db = _rise(site, own[: -policy.k])
+        if site.episodes and not site.cleared_on and (leaking := levels(n for n in own if n.verdict == "leak")):
+            site.fall_db = min(leaking[-policy.k :]) - site.floor_db
     site.status = _status(site, loud_nights, as_of, policy)
     return site
 
@@ -100,11 +105,24 @@ def _logger_state(place: Place, nights: Sequence[Night], as_of: date, policy: Po
     return "dead" if nights and not nights[-1].verdict else "missing"
 
 
+def _rise_since(own: list[Night], policy: Policy) -> date | None:
+    """The start of the longest closing run of nights that all stand out from those before it, noisy ones included."""
+    heard = levels(own)
+    since, lowest = None, min(heard[-policy.k :])
+    for start in range(len(heard) - policy.k, _MIN_HISTORY - 1, -1):
+        lowest = min(lowest, heard[start])
+        before = sorted(heard[:start])
+        quiet, noisy = before[len(before) // 5], before[4 * (len(before) - 1) // 5]
+        if lowest >= max(quiet + NOTABLE_RISE_DB, noisy + _OVER_USUAL_DB):
+            since = own[start].date
+    return since
+
+
 def _rise(site: Site, earlier: list[Night]) -> float | None:
     if site.floor_db is None or len(earlier) < _MIN_HISTORY:
         return None
-    if site.leak_since and not site.cleared_on:
-        before = [night for night in earlier if night.date < site.leak_since]
+    if onset := site.rise_since or (None if site.cleared_on else site.leak_since):
+        before = [night for night in earlier if night.date < onset]
         if len(before) >= _MIN_HISTORY:
             return site.floor_db - quiet_level(before[-_MAX_HISTORY:])
     return site.floor_db - quiet_level(earlier[-_MAX_HISTORY:])
@@ -118,8 +136,9 @@ def _status(site: Site, loud_nights: set[date], as_of: date, policy: Policy) -> 
     since_leak = verdicts[len(verdicts) - verdicts[::-1].index("leak") :] if leaks else verdicts
     unsettled = leaks > 0 and since_leak.count("no_leak") < policy.k
     doubtful = 2 * verdicts[-policy.k :].count("no_leak") <= len(verdicts[-policy.k :])
-    suspicious = doubtful and len(verdicts) >= policy.k and (site.probability or 0.0) >= _SUSPECT_PROBABILITY
-    risen = (site.rise_db or 0.0) >= NOTABLE_RISE_DB and doubtful
+    latest = site.recent[-policy.k :]
+    suspicious = doubtful and len(verdicts) >= policy.k and 2 * sum(night.is_suspect for night in latest) > policy.k
+    risen = doubtful and site.rise_since is not None
     # Rain raises no alarm, but a week of it must not hide a site that sounds like a leak throughout.
     heard = [night for night in site.nights if night.verdict][-policy.n :]
     masked = sum(night.date in loud_nights and night.verdict != "no_leak" for night in heard) == policy.n
@@ -145,10 +164,16 @@ def rank(sites: list[Site], policy: Policy) -> list[Site]:
             _compare(peers)
     for site in sites:
         site.priority = _priority(site, policy)
-    ordered = sorted(sites, key=lambda site: (_TIERS.get(site.status, 6), -site.priority, site.site))
+    ordered = sorted(sites, key=lambda site: (_tier(site), -site.priority, site.site))
     for number, site in enumerate(ordered, start=1):
         site.rank = number
     return ordered
+
+
+def _tier(site: Site) -> int:
+    """An alarm that has gone quiet stands until it is judged clear, but is no more urgent than a site to watch."""
+    has_faded = not site.leak_nights and (site.fall_db or 0.0) >= NOTABLE_RISE_DB
+    return _TIERS.get("watch" if has_faded else site.status, len(_TIERS))
 
 
 def _compare(peers: list[Site]) -> None:

@@ -9,10 +9,13 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
 from leakwise.errors import LeakwiseError
+from leakwise.field.survey.folders import COUNTED, SEPARATORS, calendar_folders, folder_date, without_dates
 from leakwise.reading.clock import STAMP, compile_pattern, find_stamp, time_from_name
 
-_SEPARATORS = "-_ ."
-_TIME_OF_DAY = re.compile(r"(?:^|[-_ T])([01]\d|2[0-3])[-_.h]?([0-5][05])(?:[-_.]?[0-5]\d)?$")
+_TIME_OF_DAY = re.compile(r"(?:^|[-_ T])([01]\d|2[0-3])[-_.h:]?((?<=[h:])[0-5]\d|[0-5][05])(?:[-_.]?[0-5]\d)?$")
+_COUNTED_WORD = re.compile(rf"(?:^|[-_ ]+){COUNTED}(?![^-_ ])", re.IGNORECASE)
+_LEADING_COUNT = re.compile(r"(?P<count>[A-Za-z]*[-_ ]?\d+)(?:[-_ ]+(?P<id>.*))?")
+_TRAILING_COUNT = re.compile(r"(?P<id>.*\d.*)[-_ ]\d+")
 _COPY_MARK = re.compile(r"( \(\d+\)| - Copy| copy)$")
 
 
@@ -84,14 +87,19 @@ def identify(readings: list[Reading], logger_pattern: str | None, time_pattern: 
     """Fill in each reading's logger, and its time where only a folder gives it."""
     folders: dict[tuple[str, ...], list[tuple[Reading, str]]] = defaultdict(list)
     dated_by_folder = set()
+    by_parents: dict[tuple[str, ...], list[tuple[Reading, str]]] = defaultdict(list)
     for reading in readings:
         *parents, name = _trail(reading.path).split("/")
-        if reading.time is None and (day := _folder_date(parents)):
+        if reading.time is None and (day := folder_date(parents)):
             reading.time = day
             dated_by_folder.add(reading)
         if reading.time is not None:
-            place = _without_dates(parents, reading.time, time_pattern)
-            folders[place].append((reading, _id_in_name(name, time_pattern)))
+            by_parents[tuple(parents)].append((reading, _id_in_name(name, time_pattern)))
+    calendars = calendar_folders({path: {each.night for each, _ in files} for path, files in by_parents.items()})
+    for path, files in by_parents.items():
+        for reading, name in files:
+            assert reading.time is not None
+            folders[without_dates(path, reading.time, time_pattern, calendars)].append((reading, name))
     for place, files in folders.items():
         if all(each in dated_by_folder for each, _ in files):
             folders[place] = _take_times_of_day(files)
@@ -106,39 +114,16 @@ def identify(readings: list[Reading], logger_pattern: str | None, time_pattern: 
         reading.logger = match[1] if (match := matcher.search(_trail(reading.path))) else ""
 
 
-def _folder_date(parents: list[str]) -> datetime | None:
-    """From the nearest folder that is nothing but a date, or from year/month/day folders."""
-    for end in range(len(parents), 0, -1):
-        for text in (parents[end - 1], "/".join(parents[max(0, end - 3) : end])):
-            if STAMP.fullmatch(text):
-                return find_stamp(text)
-    return None
-
-
-def _without_dates(parents: list[str], time: datetime, time_pattern: str | None) -> tuple[str, ...]:
-    """The folders that say where, not when."""
-    kept: list[str] = []
-    in_date = False
-    for name in parents:
-        is_year = re.fullmatch(rf"{time.year}([-_]?(0[1-9]|1[0-2]))?", name) is not None
-        in_date = is_year or (in_date and name.isdecimal() and int(name) in (time.month, time.day))
-        if not in_date and (rest := STAMP.sub("", name).strip(_SEPARATORS)):
-            kept.append(name if rest == name.strip(_SEPARATORS) else rest)
-    if time_pattern and "/" in time_pattern:
-        kept = parents[: -time_pattern.count("/")]
-    return tuple(kept)
-
-
 def _id_in_name(name: str, time_pattern: str | None) -> str:
     """What stands before the stamp, or after it if nothing does."""
-    stem = _COPY_MARK.sub("", os.path.splitext(name)[0])
+    stem = _COUNTED_WORD.sub("", _COPY_MARK.sub("", os.path.splitext(name)[0]))
     spans = [match.span() for match in STAMP.finditer(stem)]
     if time_pattern and "/" not in time_pattern:
         spans = [match.span(1) for match in compile_pattern(time_pattern).finditer(stem)] or spans
     if not spans:
         return stem
     start, end = max(spans, key=lambda span: span[1] - span[0])
-    return stem[:start].strip(_SEPARATORS) or stem[end:].strip(_SEPARATORS)
+    return stem[:start].strip(SEPARATORS) or stem[end:].strip(SEPARATORS)
 
 
 def _take_times_of_day(files: list[tuple[Reading, str]]) -> list[tuple[Reading, str]]:
@@ -162,6 +147,7 @@ def _name_loggers(folders: dict[tuple[str, ...], list[tuple[Reading, str]]]) -> 
     """A folder is one logger, unless the recorders' ids or the names in it tell several apart."""
     shared = set.intersection(*map(set, folders)) if folders else set()
     names = {place: _without_counters(files) for place, files in folders.items()}
+    _drop_remarks(folders, names)
     names_tell = any(len(set(ids)) > 1 for ids in names.values())
     for place, files in folders.items():
         own = [name for name in place if name not in shared]
@@ -178,12 +164,14 @@ def _name_loggers(folders: dict[tuple[str, ...], list[tuple[Reading, str]]]) -> 
             else:
                 reading.logger = folder
             last_word = re.search(r"[^-_ ]{3,}$", name)
+            numbers = re.findall(r"\d{3,}", reading.logger)  # As in "L05574" or "05574 Mill Lane".
             others = (
                 reading.device,
                 reading.logger,
                 name,
                 *reversed(own or place[-1:]),
                 last_word[0] if last_word else "",
+                *numbers[: len(numbers) == 1],
             )
             reading.other_ids = tuple(dict.fromkeys(filter(None, others)))
         if devices_differ and _overlap((reading.device, reading) for reading, _ in files) and not names_differ:
@@ -193,20 +181,41 @@ def _name_loggers(folders: dict[tuple[str, ...], list[tuple[Reading, str]]]) -> 
     _drop_common_ids([reading for files in folders.values() for reading, _ in files])
 
 
+def _drop_remarks(
+    folders: dict[tuple[str, ...], list[tuple[Reading, str]]], names: dict[tuple[str, ...], list[str]]
+) -> None:
+    """Words that follow one another in a folder, and that other folders use on the same nights, name no loggers."""
+    owned = {
+        place: list(zip(names[place], (each for each, _ in files), strict=True)) for place, files in folders.items()
+    }
+    users = defaultdict(list)
+    for place, pairs in owned.items():
+        for name, reading in pairs:
+            users[name].append((place, reading))
+    common = {name for name, used in users.items() if _overlap(used)}
+    for place, pairs in owned.items():
+        words = set(names[place])
+        if len(words) > 1 and words & common and not re.search(r"\d", "".join(words)) and not _overlap(pairs):
+            names[place] = [""] * len(pairs)
+
+
 def _without_counters(files: list[tuple[Reading, str]]) -> list[str]:
-    """Drop a leading number that counts the files ("004_07573") and so names no logger."""
-    parts = [(each, re.fullmatch(r"([A-Za-z]*[-_ ]?\d+)(?:[-_ ]+(.*))?", name)) for each, name in files]
+    """Drop a number that counts the files ("004_07573", "07573_004") and so names no logger."""
+    leading = {each: part for each, name in files if (part := _LEADING_COUNT.fullmatch(name))}
     # All the names may be counted, or only those that have more to them.
-    for needs_rest in (False, True):
-        numbered = {each: part for each, part in parts if part and (part[2] or not needs_rest)}
-        if len(numbered) < (2 if needs_rest else len(files)):
-            continue
-        is_unique = len({part[1] for part in numbered.values()}) == len(numbered)
-        # A logger cannot make two recordings at one time, and a fleet's ids do not each have a night of their own.
-        is_possible = len({(part[2], each.time) for each, part in numbered.items()}) == len(numbered)
-        if is_unique and is_possible and len({each.night for each in numbered}) > 1:
-            return [numbered[each][2] or "" if each in numbered else name for each, name in files]
+    for numbered, fewest in ((leading, len(files)), ({each: part for each, part in leading.items() if part["id"]}, 2)):
+        if len({part["count"] for part in numbered.values()}) == len(numbered) >= fewest and _may_count(numbered):
+            return [numbered[each]["id"] or "" if each in numbered else name for each, name in files]
+    trailing = {each: part for each, name in files if (part := _TRAILING_COUNT.fullmatch(name))}
+    if len({part[0] for part in trailing.values()}) == len(files) and _may_count(trailing):
+        return [trailing[each]["id"] for each, _ in files]
     return [name for _, name in files]
+
+
+def _may_count(numbered: dict[Reading, re.Match[str]]) -> bool:
+    """A logger cannot make two recordings at one time, and a fleet's ids do not each have a night of their own."""
+    is_possible = len({(part["id"], each.time) for each, part in numbered.items()}) == len(numbered)
+    return is_possible and len({each.night for each in numbered}) > 1
 
 
 def _overlap(owned: Iterable[tuple[object, Reading]]) -> bool:

@@ -4,20 +4,21 @@ from datetime import date
 from statistics import median
 
 from leakwise.field.survey.alarms import Policy
-from leakwise.field.survey.nights import levels
 from leakwise.field.survey.placing import Place
 from leakwise.field.survey.ranking import NOTABLE_RISE_DB, Site
 
 
 def explain(site: Site, place: Place, loud_nights: set[date], as_of: date, policy: Policy) -> list[str]:
-    reasons = [*_verdicts(site, policy), *_levels(site, policy)]
+    reasons = [*_verdicts(site, policy), *_levels(site)]
     logger = _logger(site, place, as_of)
     reasons = [*logger, *reasons] if site.status == site.logger_state else [*reasons, *logger]
     set_aside = [
         night for night in site.nights[-policy.n :] if night.date in loud_nights and night.verdict != "no_leak"
     ]
     if set_aside:
-        reasons.append(f"The whole fleet was loud on {_nights(len(set_aside))} of late, which did not count.")
+        reasons.append(
+            f"The whole fleet was loud on {_nights(len(set_aside))} of its last {policy.n}, which did not count."
+        )
     if site.nights and site.nights[-1].date > as_of:
         reasons.append(f"It has a recording dated {site.nights[-1].date}, long after the rest. Check its clock.")
     if place.note:
@@ -54,16 +55,17 @@ def _verdicts(site: Site, policy: Policy) -> list[str]:
     return said
 
 
-def _levels(site: Site, policy: Policy) -> list[str]:
+def _levels(site: Site) -> list[str]:
     said = []
     if site.rise_db is not None and site.rise_db >= NOTABLE_RISE_DB:
-        said.append(f"Its minimum level has risen {site.rise_db:.0f} dB over its own quiet nights.")
+        if site.rise_since:
+            said.append(f"Its minimum level rose on the night of {site.rise_since}, and is {site.rise_db:.0f} dB up.")
+        else:
+            said.append(f"Its minimum level is {site.rise_db:.0f} dB over its own quiet nights.")
     if site.above_peers_db is not None and site.above_peers_db >= NOTABLE_RISE_DB:
         said.append(f"It is {site.above_peers_db:.0f} dB louder than the other loggers of its kind.")
-    if site.status == "alarm" and site.floor_db is not None:
-        leaking = levels(night for night in site.nights if night.verdict == "leak" and night.logger == site.logger)
-        if leaking and (fall := min(leaking[-policy.k :]) - site.floor_db) >= NOTABLE_RISE_DB:
-            said.append(f"Its level has fallen {fall:.0f} dB since it last sounded like a leak.")
+    if site.fall_db is not None and site.fall_db >= NOTABLE_RISE_DB:
+        said.append(f"Its level has fallen {site.fall_db:.0f} dB since it last sounded like a leak. Was it repaired?")
     return said
 
 

@@ -16,7 +16,7 @@ from leakwise.detection.summary import SIMULATED
 from leakwise.errors import LeakwiseError
 from leakwise.field.survey import files
 from leakwise.field.survey.alarms import Policy
-from leakwise.field.survey.nights import fleet_loud_nights, last_night, summarise_nights
+from leakwise.field.survey.nights import last_night, summarise_nights
 from leakwise.field.survey.outcome import Survey
 from leakwise.field.survey.placing import place_readings
 from leakwise.field.survey.ranking import assess, rank
@@ -25,6 +25,7 @@ from leakwise.field.survey.reasons import explain
 from leakwise.field.survey.report import MAX_CLIPS
 from leakwise.field.survey.site_table import Deployment, read_sites
 from leakwise.field.survey.sounds import Sounds
+from leakwise.field.survey.weather import fleet_loud_nights
 from leakwise.reading.clock import compile_pattern
 
 MAX_RECORDINGS = 2_000_000
@@ -48,6 +49,7 @@ def survey(
     timezone: str | None = None,
     clips: int = 20,
     force: bool = False,
+    prune: bool = False,
     model: Any = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -102,7 +104,8 @@ def survey(
         if folder:
             results = folder / files.RESULTS
             folder.mkdir(parents=True, exist_ok=True)
-            scoring = score_to_table(recordings, results, model, force=force, progress=_limited(progress), **options)
+            options.update(force=force, prune=prune, progress=_limited(progress))
+            scoring = score_to_table(recordings, results, model, **options)
             tables.append(results)
         else:
             in_memory = chain(in_memory, map(_as_row, score_archive(recordings, model, **options)))
