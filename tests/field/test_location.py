@@ -213,3 +213,10 @@ def test_files_at_two_rates_with_a_fractional_offset(tmp_path):
 def test_a_noiseless_tone_is_not_found(hz):
     phase = 2 * np.pi * hz * np.arange(10 * RATE) / RATE
     assert locate(np.sin(phase), 0.5 * np.sin(phase + 1), RATE, **METAL).status == "not_found"
+
+
+def test_an_interleaved_raw_pair_needs_its_channel_count(tmp_path):
+    np.column_stack(pair()).astype("<f4").tofile(tmp_path / "pair.raw")
+    options = [tmp_path / "pair.raw", "--distance", 150, "--speed", 1250, "--rate", RATE, "--dtype", "float32"]
+    assert "--file-channels" in run(*options).output
+    assert "Leak at 41.3" in run(*options, "--file-channels", 2).output

@@ -26,6 +26,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--band", type=(float, float), metavar="LOW HIGH", help="Search only these frequencies, in Hz.")
 @click.option("--rate", "sample_rate", type=float, metavar="HZ", help="The sample rate of files that hold none.")
 @click.option("--dtype", metavar="TYPE", help="The sample type of headerless files, such as int16.")
+@click.option("--file-channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="PICTURE", help="Draw the correlation (.png, .svg, .pdf)."
 )

@@ -133,12 +133,13 @@ def locate_files(
     channels: tuple[int, int] | None = None,
     sample_rate: float | None = None,
     dtype: str | None = None,
+    file_channels: int | None = None,
     **pipe: Any,
 ) -> Location:
     """`locate` on one two-channel file, or on two files and the `offset_s` between them (0 if synchronised).
 
-    `channels` picks a's and b's channel, counted from 0. `sample_rate` and `dtype` are for files that hold neither.
-    The other options are those of `locate`.
+    `channels` picks a's and b's channel, counted from 0. `sample_rate`, `dtype` and `file_channels` (their number)
+    are for files that do not state them. The other options are those of `locate`.
     """
     if b is not None and offset_s is None:
         raise LeakwiseError(
@@ -146,13 +147,14 @@ def locate_files(
             "If they started at the same instant, say --synchronised (offset_s=0); "
             "if the second started later by a known time, give --offset SECONDS."
         )
-    first = read(a, sample_rate=sample_rate, dtype=dtype)
-    second = first if b is None else read(b, sample_rate=sample_rate, dtype=dtype)
+    first = read(a, sample_rate=sample_rate, dtype=dtype, channels=file_channels)
+    second = first if b is None else read(b, sample_rate=sample_rate, dtype=dtype, channels=file_channels)
     counts = len(first.samples), len(second.samples)
     held = f"{a} has {counts[0]} channel(s)" + ("" if b is None else f" and {b} has {counts[1]}")
     if channels is None and counts != ((2, 2) if b is None else (1, 1)):
         raise LeakwiseError(
-            f"{held}. Give one two-channel file or two one-channel files, or pick two with --channels A B (from 0)."
+            f"{held}. Give one two-channel file or two one-channel files, or pick two with --channels A B (from 0). "
+            "For an interleaved raw file, give --file-channels N."
         )
     picked = channels or ((0, 1) if b is None else (0, 0))
     if not all(0 <= channel < count for channel, count in zip(picked, counts, strict=True)):
