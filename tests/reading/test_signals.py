@@ -68,6 +68,13 @@ def test_a_rate_is_asked_for_not_guessed(form):
     np.testing.assert_array_equal(parsed(UNTIMED[form], sample_rate=RATE).samples, [SAMPLES])
 
 
+def test_times_in_no_unit_that_could_be_milliseconds_give_no_rate():
+    text = table("Time,Value\n", "{ms},{x}", rate=1_000_000)
+    with pytest.raises(UnreadableError, match="stated unit"):
+        parsed(text)
+    assert parsed("Sample rate: 1000 kHz\n" + text).sample_rate == 1_000_000
+
+
 def test_clock_times_pass_midnight():
     start = datetime(2024, 3, 1, 23, 59, 59, 900000)
     rows = (

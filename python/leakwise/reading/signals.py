@@ -172,8 +172,10 @@ def _rate(layout: Layout, axis: _Axis, hints: Hints) -> float:
     axis.check_even()
     rate = (axis.count - 1) / axis.span / (layout.seconds_per_unit or 1)
     # With no stated unit, the times are seconds only if a smaller unit would give an impossible rate.
-    if layout.seconds_per_unit is None and round(rate) * 1000 < limits.MAX_SAMPLE_RATE:
+    if layout.seconds_per_unit is None and round(rate) * 1000 <= limits.MAX_SAMPLE_RATE:
         return otherwise("The table has no column of times in a stated unit, such as 'Time (s)' or 'time_ms'.")
+    if layout.seconds_per_unit is None and layout.stated_rate:
+        return layout.stated_rate
     if rate < _LOWEST_RATE:
         raise FileFault(f"At {rate:.3g} Hz the table is a log of readings, not a recording of sound.")
     error = axis.rounding / axis.span
