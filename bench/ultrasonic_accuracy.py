@@ -106,7 +106,7 @@ def scarce():
 
 
 def snr():
-    """Detection as the leak of 60 committed scenes is turned down, and a picture of two scenes."""
+    """Detection as the leak of 60 committed scenes is turned down. Draws the picture."""
     levels_db, count = list(range(-6, 19, 3)), 60
     found = np.zeros((3, 1 + len(levels_db)))
     for number in range(count):

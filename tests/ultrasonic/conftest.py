@@ -31,6 +31,10 @@ class Signals:
         since = self.times % period_s
         return self.at(level_db, np.cos(2 * np.pi * since * (20e3 + 10e3 * since / period_s)))
 
+    def warble(self, level_db, period_s):
+        hz = 30e3 + 10e3 * np.sin(2 * np.pi * self.times / period_s)
+        return self.at(level_db, np.sin(2 * np.pi * np.cumsum(hz) / self.rate))
+
     def knocks(self, level_db, per_second):
         return self.at(level_db, self.noise(0) * np.exp(-(self.times % (1 / per_second)) / 4e-4))
 

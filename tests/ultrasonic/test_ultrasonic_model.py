@@ -37,6 +37,7 @@ def test_other_ultrasound_is_never_a_leak(detector, signals, microphones):
         made.tones(-10, [31_234.5]),
         made.tones(-20, np.arange(21_003, 40_000, 2711)),
         *(made.chirps(-15, period) for period in (0.004, 0.03, 0.1, 2)),
+        *(made.warble(-15, period) for period in (0.002, 0.005, 0.01, 0.025)),
         *(made.knocks(-25, rate) for rate in (3, 200)),
         made.hiss(-20) * (made.times % 1 < 0.5),
     ]

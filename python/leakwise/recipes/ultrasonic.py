@@ -17,7 +17,8 @@ from leakwise.recipes.base import NETWORK, Cue, Evidence, Floats, Inputs, Recipe
 # therefore has a tapered spectrum of its own, from the first fifth of each frame.
 _TAPERED_SHARE = 5
 _SWEEP_BELOW_DB, _CLICKS_ABOVE_DB = -0.9, 2.0  # Noise has a peakiness of 0, give or take 0.2.
-_TONE_DB, _COMB_DB = 15.0, 10.0
+_SWEEP_ABOVE = 0.3  # Noise reads about 0.12.
+_TONE_DB, _COMB_DB, _LINES_DB = 15.0, 10.0, 3.0
 _FILTER_CLIFF_DB = 35.0  # In 4 kHz: nothing in air, and no microphone, falls this fast.
 # The rounding noise of 16-bit samples, with dither, lies under -98 dBFS, and hides all but the top of a cliff.
 _SHELF_DB, _SIXTEEN_BIT_DB = 6.0, -98.0
@@ -41,7 +42,9 @@ class UltrasonicRecipe(Recipe):
         Cue("spread_db", "band's unsteadiness", "dB", 0),
         Cue("tone_db", "strongest tone in the band", "dB", 0),
         Cue("comb_db", "mean height of tones in the band", "dB", 0),
+        Cue("lines_db", "depth between close spectral lines", "dB", 0),
         Cue("peakiness_db", "peakiness beyond that of noise", "dB", 0),
+        Cue("sweep", "likeness to a gliding tone", "of 1", 0),
         Cue("cliff_db", "drop at the top of the audio range", "dB", 0),
         Cue("shelf_db", "drop there from a level shelf", "dB", 0),
         Cue("upper_db", "level in the middle of the band", "dBFS", 0, uses_level=True),
@@ -87,7 +90,7 @@ class UltrasonicRecipe(Recipe):
         piece = windows[:, : len(self._taper)]
         tapered = np.fft.rfft((piece - piece.mean(axis=1, keepdims=True)) * self._taper, norm="forward")
         measures, whitened = _kernels().measure(rms, spectrum, tapered, *self._bins, *self._scales)
-        _kernels().set_peakiness(measures, np.fft.ifft(whitened))
+        _kernels().measure_envelopes(measures, np.fft.ifft(whitened))
         return self._arranged(rms, spectrum, members), measures
 
     def evidence(self, measures: Floats) -> Evidence:
@@ -113,11 +116,11 @@ class UltrasonicRecipe(Recipe):
         return sentences
 
     def objections(self, evidence: Evidence) -> list[str]:
-        if evidence["peakiness_db"] < _SWEEP_BELOW_DB:
+        if evidence["peakiness_db"] < _SWEEP_BELOW_DB or evidence["sweep"] > _SWEEP_ABOVE:
             return ["The ultrasound is a sweeping tone, as from a ranging sensor, and not a hiss."]
         if evidence["peakiness_db"] > _CLICKS_ABOVE_DB:
             return ["The ultrasound is a fast train of clicks, as from a bearing or sparking, and not a hiss."]
-        if evidence["comb_db"] > _COMB_DB:
+        if evidence["comb_db"] > _COMB_DB or evidence["lines_db"] > _LINES_DB:
             return ["The ultrasound is a dense comb of tones, as from power electronics, and not a hiss."]
         return []
 

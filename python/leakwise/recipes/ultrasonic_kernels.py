@@ -8,8 +8,8 @@ from leakwise.recipes.base import Floats
 
 BLOCKS = 20
 GROUP = 5  # Bins of the tapered spectrum that are averaged.
-# Columns of a frame's measures. All but PEAKINESS are powers, as if spread over the whole band.
-TOTAL, BAND, UPPER, STEADY, PEAKINESS, SPECTRUM = range(6)
+# Columns of a frame's measures. All but PEAKINESS and SWEEP are powers, as if spread over the whole band.
+TOTAL, BAND, UPPER, STEADY, FINE, PEAKINESS, SWEEP, SPECTRUM = range(8)
 MOST_RISE_DB = 20.0  # A band that stands out further is no surer a leak.
 _TINY = np.float32(1e-30)
 _RANGE = np.float32(10 ** (-40 / 20)), np.float32(10 ** (70 / 20))
@@ -68,7 +68,7 @@ def measure(
     band_scale: float,
     flat_scale: float,
 ) -> tuple[Floats, NDArray[np.complex64]]:
-    """Each frame's measures but PEAKINESS, and bins `low` to `high` of its tapered spectrum with the tones levelled."""
+    """Each frame's powers, and bins `low` to `high` of its tapered spectrum with the tones levelled."""
     groups = tapered.shape[1] // GROUP
     measures = np.empty((len(rms), SPECTRUM + groups), np.float32)
     whitened = np.empty((len(rms), high - low), np.complex64)
@@ -83,16 +83,27 @@ def measure(
         measures[frame, TOTAL] = (rms[frame, :BLOCKS] ** 2).mean()
         measures[frame, BAND] = (rms[frame, BLOCKS + 1 : -1] ** 2).mean() * band_scale**2  # Spill lands at the ends.
         measures[frame, UPPER] = (spectrum[frame, 16:32] ** 2).mean() * flat_scale**2
+        measures[frame, FINE] = broad**2
         measures[frame, STEADY] = min(broad, band_scale * rms[frame, BLOCKS:].min()) ** 2
     return measures, whitened
 
 
 @kernel
-def set_peakiness(measures: Floats, envelopes: NDArray[np.complex64]) -> None:
-    """The fourth moment of each envelope over its second squared: least for a sweep, most for a click."""
+def measure_envelopes(measures: Floats, envelopes: NDArray[np.complex64]) -> None:
+    """Fill in two measures of how each whitened envelope differs from noise.
+
+    PEAKINESS is its fourth moment over its second squared: least for a slow sweep, most for a click. SWEEP is how
+    evenly its phase bends from step to step: near 0 for noise, and 1 for a tone that glides.
+    """
     for frame in range(len(measures)):
-        power = envelopes[frame].real ** 2 + envelopes[frame].imag ** 2
+        z = envelopes[frame]
+        power = z.real**2 + z.imag**2
         measures[frame, PEAKINESS] = (power**2).mean() / (power.mean() ** 2 + _TINY)
+        bend, size = np.complex64(0), _TINY
+        for i in range(2, len(z) - 2):  # Two steps apart, noise that fills only half the band is uncorrelated too.
+            bend += z[i - 2] * z[i + 2] * np.conj(z[i] * z[i])
+            size += np.sqrt(power[i - 2] * power[i + 2]) * power[i]
+        measures[frame, SWEEP] = abs(bend) / size
 
 
 @kernel
@@ -132,7 +143,8 @@ def summarise(ranked: Floats, low: int, high: int) -> tuple[float, ...]:
     levels = typical[SPECTRUM:]
     smooth = _without_tones(levels)
     tones = levels[low:high] - smooth[low:high]
-    floor = min(ranked[quiet, STEADY], np.sort(smooth[low:high])[int(_BROAD * (high - low))]) - _FLOOR_BIAS_DB
+    broad = np.sort(smooth[low:high])[int(_BROAD * (high - low))]
+    floor = min(ranked[quiet, STEADY], broad) - _FLOOR_BIAS_DB
     valley = np.inf
     for i in range(low // 10, low - step // 2 - 1):
         valley = min(valley, smooth[i : i + step // 2].mean() - _VALLEY_BIAS_DB)
@@ -146,7 +158,9 @@ def summarise(ranked: Floats, low: int, high: int) -> tuple[float, ...]:
         float(ranked[frames - 1 - quiet, BAND] - ranked[quiet, BAND]),
         float(tones.max()),
         float(tones.mean()),
+        float(broad - _FLOOR_BIAS_DB - typical[FINE]),
         float(typical[PEAKINESS] - _NOISE_PEAKINESS_DB),
+        float(10 ** (typical[SWEEP] / 10)),
         float(cliff),
         float(shelf),
         float(upper),
