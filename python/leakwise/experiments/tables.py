@@ -36,7 +36,7 @@ def _cells(row: Mapping[str, Any]) -> list[str]:
         "-" if row["paper_accuracy"] is None else f"{row['paper_accuracy']:.2f}",
         _shown(row["random_windows"]["accuracy"], 100, ".1f"),
         _shown(row["left_out"]["accuracy"], 100, ".1f"),
-        _shown(row["left_out"]["accuracy_over_reference"], 100, "+.1f"),
+        "-" if row["is_reference"] else _shown(row["left_out"]["accuracy_over_reference"], 100, "+.1f"),
         _shown(row["left_out"]["recording_auc"], 1, ".2f"),
     ]
 

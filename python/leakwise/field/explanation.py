@@ -70,7 +70,8 @@ def explain(
     overview, windows = _listen(
         source, options, detector.model, result, chosen.channel if chosen else channel or 0, segment
     )
-    features, note = {}, "Gradients were not asked for." if segment else "There is no verdict to explain."
+    features: dict[str, float] = {}
+    note = "Gradients were not asked for." if segment else "There is no verdict to explain."
     if gradients and segment:
         features, note = _features(detector.model, windows)
     explanation = Explanation(

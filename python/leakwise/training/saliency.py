@@ -35,7 +35,7 @@ def saliency(network: nn.Module, inputs: Inputs) -> Inputs:
 def shares(gradients: Floats) -> Floats:
     """Each row scaled to a sum of 1, so that every window has an equal say. A row of zeros stays one."""
     totals = gradients.sum(axis=tuple(range(1, gradients.ndim)), keepdims=True)
-    return gradients / np.where(totals > 0, totals, 1)
+    return gradients / np.maximum(totals, np.float32(1e-30))
 
 
 def model_saliency(model: Model, inputs: Inputs) -> Inputs:

@@ -1,5 +1,6 @@
 """The pictures of the experiments."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,8 @@ from leakwise.training.saliency import saliency, shares
 
 _LABELS = (("no_leak", False, NO_LEAK_COLOUR), ("leak", True, LEAK_COLOUR))
 _RANDOM_COLOUR = "#d68910"
-_MOST_WINDOWS, _MOST_CATEGORIES, _TSNE_COMPONENTS = 400, 10, 30
+_SHADES = {False: ("#48c9b0", "#1b2631", "#229954", "#a9cce3"), True: ("#f39c12", "#d252b2", "#784212", "#f5b7b1")}
+_MOST_WINDOWS, _TSNE_COMPONENTS = 400, 30
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,20 @@ class _Subject:
         rows = self.study.splits(0)[0].test
         return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_WINDOWS)).astype(int)]
 
-    def categories(self, rows: Rows) -> dict[str, NDArray[np.bool_]]:
-        """Which of `rows` each label and category holds; by label alone if there are too many to tell apart."""
-        clips = [self.study.clips[owner] for owner in self.study.owners[rows]]
-        names = labels = ["leak" if clip.leak else "no_leak" for clip in clips]
-        if len({(clip.leak, clip.category) for clip in clips}) <= _MOST_CATEGORIES:
-            names = [f"{n}, {c.category}" if c.category else n for n, c in zip(labels, clips, strict=True)]
-        return {name.replace("$", r"\$"): np.array(names) == name for name in sorted(set(names))}
+    def categories(self, rows: Rows) -> list[tuple[NDArray[np.bool_], dict[str, str]]]:
+        """Which of `rows` each label's commonest categories hold, and the rest, each with a label and a colour."""
+        kinds = np.array([self.study.clips[owner].category or "" for owner in self.study.owners[rows]])
+        found = []
+        for label, leak, colour in _LABELS:
+            rest, colours = self.study.examples.leak[rows] == leak, [colour, *_SHADES[leak]]
+            common = [kind for kind, _ in Counter(filter(None, kinds[rest].tolist())).most_common(len(colours) - 1)]
+            for kind in sorted(common):
+                title = f"{label}: {kind}".replace("$", r"\$")
+                found.append((rest & (kinds == kind), {"label": title, "color": colours.pop(0)}))
+                rest = rest & (kinds != kind)
+            if rest.any():
+                found.append((rest, {"label": f"{label}: other" if common else label, "color": colours[0]}))
+        return found
 
 
 def draw(study: Any, experiment: Experiment, report: Mapping[str, Any], repeats: int) -> Any:
@@ -172,10 +181,10 @@ def _tsne(subject: _Subject) -> Any:
             continue
         reduced = PCA(min(_TSNE_COMPONENTS, *points.shape), random_state=0).fit_transform(points)
         plane = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0).fit_transform(reduced)
-        for name, inside in subject.categories(rows).items():
-            axes.scatter(*plane[inside].T, s=9, marker="^" if name.startswith("leak") else "o", label=name)
+        for inside, style in subject.categories(rows):
+            axes.scatter(*plane[inside].T, s=9, marker="^" if style["label"].startswith("leak") else "o", **style)
     legend = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=4, title="test windows of the random split", frameon=False)
+    figure.legend(*legend, loc="outside lower center", ncols=3, title="test windows of the random split", frameon=False)
     return figure
 
 
@@ -185,12 +194,12 @@ def _saliency(subject: _Subject) -> Any:
     figure = new_figure(10, 7)
     for axes, (name, gradient) in zip(figure.subplots(len(gradients)), gradients.items(), strict=True):
         percent = 100 * shares(gradient).reshape(*gradient.shape[:2], -1).sum(axis=2)
-        for category, inside in subject.categories(rows).items():
-            axes.plot(percent[inside].mean(axis=0), linewidth=1, label=category)
+        for inside, style in subject.categories(rows):
+            axes.plot(percent[inside].mean(axis=0), linewidth=1, **style)
         axes.set(title=f"input: {name}", ylabel="share of the gradient, %", xmargin=0.005)
         if names := input_names(study.recipe).get(name):
             axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
@@ -201,11 +210,11 @@ def _attention(subject: _Subject) -> Any:
     for index, (axes, title) in enumerate(
         zip(figure.subplots(1, 2, sharey=True), ("forward", "backward"), strict=True)
     ):
-        for category, inside in subject.categories(rows).items():
-            axes.plot(steps, weights[inside, index].mean(axis=0), ".-", label=category)
+        for inside, style in subject.categories(rows):
+            axes.plot(steps, weights[inside, index].mean(axis=0), ".-", **style)
         axes.axvline(steps.mean(), color=UNSURE_COLOUR, linestyle=":")
         axes.set(title=f"{title} LSTM", xlabel="step: the RMS map, then the frequency map", ylabel="mean weight")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 

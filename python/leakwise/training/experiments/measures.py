@@ -55,6 +55,7 @@ def _row_report(study: Study, row: Row, reference: Row, repeats: int) -> dict[st
     report: dict[str, Any] = {
         "label": row.label,
         "settings": row.settings,
+        "is_reference": (row.learner, row.settings) == (reference.learner, reference.settings),
         "parameters": None if math.isnan(fits[0].parameters) else round(fits[0].parameters),
         "multiplications": None if math.isnan(fits[0].multiplications) else round(fits[0].multiplications),
         "training_accuracy": None if math.isnan(mean := float(np.mean([f.training_accuracy for f in fits]))) else mean,
@@ -97,7 +98,7 @@ def _method_text(study: Study, repeats: int) -> str:
         f"{len(study.examples):,} windows of {len(study.clips)} {kind} in {len(set(study.groups))} groups. "
         f"{repeats} x (a random {1 - study.test_share:.0%}/{study.test_share:.0%} split of windows, and "
         f"{study.folds} folds of {study.left_out}), seed {study.run.seed}. Unless a row says otherwise: "
-        f"{schedule.epochs} epoch(s){stopping}, batch {schedule.batch}, rate {schedule.learning_rate:g}"
+        f"epochs {schedule.epochs}{stopping}, batch {schedule.batch}, rate {schedule.learning_rate:g}"
         f"{' with cosine decay' * schedule.cosine_decay}. Accuracies count windows; intervals are 95%, over "
         f"{study.left_out}. The paper's figures are for its own recordings."
     )

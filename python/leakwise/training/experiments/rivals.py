@@ -33,7 +33,7 @@ def averaged(log_odds: list[NDArray[Any]]) -> NDArray[np.float64]:
 
 
 def eemd_denoised(window: Floats, trials: int) -> Floats:
-    """The sum, at unit RMS, of those EEMD modes that correlate with the window at least half as well as the best one."""
+    """The sum, at unit RMS, of the EEMD modes that correlate with the window at least half as well as the best one."""
     package = require("PyEMD", "papers", "EEMD")
     width = _NOISE_SHARE * window.std() / np.ptp(window)  # The library scales its noise by the signal's range.
     eemd = package.EEMD(trials=trials, noise_width=width, ext_EMD=package.EMD(FIXE=_SIFTS), parallel=False)
