@@ -5,7 +5,7 @@ import numpy as np
 import leakwise
 from leakwise.simulation.water import SAMPLE_RATE, simulate_water
 
-sound, leaking = (clip.samples[0] for clip in simulate_water(count=2, seconds=60))
+sound, leaking = (clip.samples[0] for clip in simulate_water(count=2, seconds=60, seed=2))
 feed = np.concatenate([sound, leaking, sound])
 
 with leakwise.Detector("water").stream(SAMPLE_RATE) as stream:

@@ -1,8 +1,8 @@
 """A web service that judges uploaded recordings.
 
-    pip install flask gunicorn
-    gunicorn --chdir examples --preload --workers 2 --threads 4 --bind 127.0.0.1:8000 service:app
-    curl --data-binary @recording.wav http://127.0.0.1:8000/score
+pip install flask gunicorn
+gunicorn --chdir examples --preload --workers 2 --threads 4 --bind 127.0.0.1:8000 service:app
+curl --data-binary @recording.wav http://127.0.0.1:8000/score
 """
 
 import os

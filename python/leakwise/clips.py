@@ -13,6 +13,7 @@ from leakwise.reading import LabelledRecording, read, read_labels
 
 MAX_SAMPLES_IN_MEMORY = 1 << 31  # 8 GB of float32: three days of one logger at 8 kHz.
 _BLOCK_S, _BLOCKS, _FEWEST_SIGNS = 1 / 16, 130, 60
+_HASHED_S = 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,9 +68,12 @@ def load_clips(data: str | os.PathLike[str], *, sample_rate: float | None = None
 
 
 def fingerprint(clip: Clip) -> str:
-    """A mark that survives a change of format, gain or offset (the hash), and of rate or length (the signs)."""
-    samples = np.nan_to_num(clip.samples[0, : round(_BLOCKS * _BLOCK_S * clip.sample_rate)], posinf=0, neginf=0)
-    digest = hashlib.sha256(np.packbits(samples[1:] > samples[:-1]).tobytes()).hexdigest()[:16]
+    """A mark of how a recording starts. It survives another format, gain, offset or end, and its signs another rate."""
+    start = np.nan_to_num(clip.samples[:, : round(_BLOCKS * _BLOCK_S * clip.sample_rate)], posinf=0, neginf=0)
+    samples = max(start, key=lambda channel: channel.std(dtype=np.float64) if len(channel) else 0)
+    rises = np.diff(samples[: round(_HASHED_S * clip.sample_rate)]) > 0
+    # Silence is alike everywhere, and is no sign of a copy.
+    digest = hashlib.sha256(np.packbits(rises).tobytes()).hexdigest()[:16] if rises.sum() > 100 else ""
     size = max(1, int(_BLOCK_S * clip.sample_rate))
     starts = (np.arange(_BLOCKS) * _BLOCK_S * clip.sample_rate).astype(int)
     blocks = samples[starts[starts + size <= len(samples), None] + np.arange(size)].astype(np.float64)
@@ -78,6 +82,15 @@ def fingerprint(clip: Clip) -> str:
     bends = np.diff(np.log(levels + 1e-30), 2)
     signs = np.where(np.abs(bends) < 0.005, 0, np.sign(bends)).astype(int)
     return digest + ":" + "".join("-0+"[sign + 1] for sign in signs)
+
+
+def site_mark(group: str) -> str:
+    """A site's name as a model stores it, so that sharing the model does not share the names."""
+    return hashlib.sha256(group.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def site_marks(clips: Sequence[Clip]) -> list[str]:
+    return sorted({site_mark(clip.group) for clip in clips if clip.group})
 
 
 def find_copies(marks: Sequence[str], among: Sequence[str]) -> list[list[int]]:
@@ -91,7 +104,7 @@ def find_copies(marks: Sequence[str], among: Sequence[str]) -> list[list[int]]:
         own = _signs(mark)
         shared = known @ np.abs(own)
         alike = (shared >= _FEWEST_SIGNS) & (signs @ own >= 0.85 * shared)
-        copies.append(np.flatnonzero(alike | (digests == mark.partition(":")[0])).tolist())
+        copies.append(np.flatnonzero(alike | (digests == (mark.partition(":")[0] or "none"))).tolist())
     return copies
 
 

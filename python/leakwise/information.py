@@ -13,7 +13,7 @@ from leakwise.evaluation.report import adaptation_text, report_text
 from leakwise.model.file import load_model
 from leakwise.recipes import METHODS
 
-_LAID_OUT_APART = ("report", "adaptation", "settings", "fingerprints", "simulated")
+_LAID_OUT_APART = ("report", "adaptation", "settings", "simulated")
 
 
 def info(model: str | os.PathLike[str] | None = None) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def info(model: str | os.PathLike[str] | None = None) -> dict[str, Any]:
         shipped = map(load_model, METHODS)
         return facts | {"models": {loaded.name: loaded.card.get("summary", "") for loaded in shipped}}
     loaded = load_model(model)
-    card = {name: value for name, value in loaded.card.items() if name != "fingerprints"}
+    card = {name: value for name, value in loaded.card.items() if name not in ("fingerprints", "sites")}
     return facts | {"model": loaded.name, "recipe": loaded.recipe.to_dict(), "rule": asdict(loaded.rule), "card": card}
 
 

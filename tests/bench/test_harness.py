@@ -15,6 +15,8 @@ def test_a_slow_first_call_is_reported_apart(monkeypatch):
         clock[0] += seconds
         return 1.0
 
-    result = measure(Case(name="", ours=lambda: spend(next(costs, 0.01)), peers={"peer": lambda: spend(0.03)}, expected=1.0))
+    result = measure(
+        Case(name="", ours=lambda: spend(next(costs, 0.01)), peers={"peer": lambda: spend(0.03)}, expected=1.0)
+    )
     assert (result["cold_us"]["leakwise"], result["warm_us"]["leakwise"]) == (5e6, 1e4)
     assert result["ratios"] == [{"peer": "peer", "ratio": 3.0, "target": 1.0, "met": True}]

@@ -22,7 +22,10 @@ def run(code, *arguments, **environment):
     inherited = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     done = subprocess.run(
         [sys.executable, "-c", script, *map(str, arguments)],
-        capture_output=True, text=True, timeout=300, env=inherited | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=inherited | environment,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
@@ -89,7 +92,8 @@ def test_four_threads_share_one_detector(water, sounds):
 
 @pytest.mark.parametrize("model", ["water", "ultrasonic"])
 def test_warm_up_leaves_nothing_to_compile_or_import(model):
-    assert run("""
+    assert run(
+        """
         import gc, io, leakwise, numba, soundfile
         def compiled():
             return sum(len(o.signatures) for o in gc.get_objects() if isinstance(o, numba.core.registry.CPUDispatcher))
@@ -104,7 +108,9 @@ def test_warm_up_leaves_nothing_to_compile_or_import(model):
             detector.score(samples, rate), detector.score(samples, 1.5 * rate)
         detector.score_file(upload.getvalue())
         print(compiled() - before, *set(sys.modules) - modules)
-    """, model) == ["0", "0"]
+    """,
+        model,
+    ) == ["0", "0"]
 
 
 @pytest.mark.parametrize(("environment", "seen"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
@@ -131,5 +137,5 @@ def test_only_training_needs_the_extras():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from leakwise.cli import main; main(['--help'], standalone_mode=False); print('numpy' in sys.modules)"
+    code = "import sys, leakwise.cli as c; c.main(['--help'], standalone_mode=False); print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split()[-1] == "False"

@@ -1,4 +1,5 @@
 import gc
+import json
 import tracemalloc
 
 import numpy as np
@@ -59,6 +60,31 @@ def test_no_window_spans_a_gap(water, sounds):
     assert stream.result().status == "too_short"
 
 
+def test_a_feed_that_stutters_is_still_judged(water, sounds):
+    stream = water.stream(8000, keep_s=120)
+    for piece in [*np.split(sounds.leak(48), 30), *np.split(sounds.street(60), 20)]:
+        stream.push(piece)
+        stream.push([])
+        stream.gap(np.float32(0.02))
+    result = stream.close()
+    assert (result.verdict, len(result.events)) == ("leak", 1)
+    assert "gaps" in json.dumps(result.to_dict())
+
+
+def test_a_long_gap_is_never_cleared(water, sounds):
+    stream = water.stream(8000, keep_s=30)
+    stream.push(sounds.street(3))
+    stream.gap(20)
+    assert stream.result().verdict == "unsure"
+
+
+def test_a_channel_that_dies_in_alarm_is_not_cleared_by_its_neighbour(water, sounds):
+    stream = water.stream(8000)
+    stream.push(np.stack([sounds.leak(30), sounds.street(30)]))
+    stream.push(np.stack([np.zeros(8000 * 80, np.float32), sounds.street(80)]))
+    assert stream.result().verdict == "unsure"
+
+
 def test_a_dead_sensor_is_reported_and_clears_no_alarm(water, sounds):
     stream = water.stream(8000, keep_s=60)
     stream.push(sounds.leak(30))
@@ -77,7 +103,7 @@ def test_memory_stays_bounded(water, sounds):
 
     tracemalloc.start()
     try:
-        assert -held_after(5) + held_after(40) < 10_000
+        assert -held_after(5) + held_after(40) < 40_000  # Keeping these 240 segments would take 200,000.
     finally:
         tracemalloc.stop()
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import soxr
@@ -77,6 +79,15 @@ def test_copies_share_a_group_and_similar_hums_do_not(sounds):
         return Clip(name=name, samples=np.float32(x)[None], sample_rate=rate, leak=False)
 
     x, time = sounds.leak(), np.arange(80_000) / 8000
-    copies = [clip("a", x), clip("b", x / 2 + 0.1), clip("c", soxr.resample(x, 8000, 44_100), 44_100), clip("d", x[:40_000])]
+    copies = [
+        clip("a", x),
+        clip("b", x / 2 + 0.1),
+        clip("c", soxr.resample(x, 8000, 44_100), 44_100),
+        clip("d", x[:40_000]),
+    ]
     hums = [clip(f"hum{i}", np.sin(2 * np.pi * 50 * time) + sounds.leak(seed=2 * i + 2)) for i in range(40)]
+    hums += [
+        replace(hum, name=f"dead {hum.name}", samples=np.stack([0 * x, sounds.leak(seed=200 + i)]))
+        for i, hum in enumerate(hums[:3])
+    ]
     assert [c.group for c in grouped(copies + hums)] == ["a"] * 4 + [hum.name for hum in hums]

@@ -24,7 +24,9 @@ def post():
     pytest.importorskip("gunicorn", reason="the forking server is not installed")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         options = f"--preload --workers 2 --threads 2 --no-control-socket --bind fd://{listener.fileno()} service:app"
-        server = subprocess.Popen([sys.executable, "-m", "gunicorn", *options.split()], cwd=EXAMPLES, pass_fds=[listener.fileno()])
+        server = subprocess.Popen(
+            [sys.executable, "-m", "gunicorn", *options.split()], cwd=EXAMPLES, pass_fds=[listener.fileno()]
+        )
         port = listener.getsockname()[1]
 
     def send(body):

@@ -43,16 +43,30 @@ def test_loud_noise_or_zeros_never_clear_a_leak(water, loggers, place):
         zeroed[start : start + len(x) // 5] = 0
         assert water.score(zeroed, rate).verdict != "no_leak"
         for noise in (white, lw.fft_weight(white, rate, band=(30, 200))):
-            noisy = x.copy()
-            noisy[start : start + quarter] += noise * (10 * x.std() / noise.std())
-            assert water.score(noisy, rate).verdict != "no_leak"
+            for loudness in (1, 2, 3, 5, 10, 30):
+                noisy = x.copy()
+                noisy[start : start + quarter] += noise * (loudness * x.std() / noise.std())
+                assert water.score(noisy, rate).verdict != "no_leak"
+
+
+def test_a_leak_filtered_away_or_a_disconnected_sensor_is_never_cleared(water, loggers):
+    for x, rate, leak, _ in loggers:
+        for slow in (600, 1000) if leak else ():
+            assert (
+                water.score(soxr.resample(soxr.resample(x - x.mean(), rate, slow), slow, 8000), 8000).verdict
+                != "no_leak"
+            )
+    pickup = 0.01 * np.sin(2 * np.pi * 50 * TIME) + np.random.default_rng(0).normal(0, 1e-5, len(TIME))
+    assert water.score(pickup, 8000).verdict == "unsure"
 
 
 @pytest.mark.parametrize("base", [24.5, 50, 60, 147, 410, 997])
 @pytest.mark.parametrize("falloff", [0, 1, 2])
 def test_hum_and_pump_tones_are_never_a_leak(water, base, falloff):
     rng = np.random.default_rng(0)
-    tones = sum(np.sin(2 * np.pi * base * k * TIME + rng.uniform(0, 7)) / k**falloff for k in range(1, int(2000 / base)))
+    tones = sum(
+        np.sin(2 * np.pi * base * k * TIME + rng.uniform(0, 7)) / k**falloff for k in range(1, int(2000 / base))
+    )
     for level in (0.003, 0.03, 0.3):
         for hiss in (0, 0.001, level / 10):
             assert water.score(tones * (level / tones.std()) + rng.normal(0, hiss, len(TIME)), 8000).verdict != "leak"

@@ -42,6 +42,21 @@ def test_a_no_leak_recording_that_leaks_is_named_and_left_out(sounds, tmp_path):
     assert "sites not held out" in left_out
 
 
+def test_faint_leaks_labelled_no_leak_are_named_even_with_nothing_to_compare(sounds, tmp_path):
+    with pytest.raises(lw.LeakwiseError, match="False1 sounds like a leak"):
+        adapt(clips(sounds.leak, False, 2), "water", tmp_path / "m.onnx")
+
+
+def test_one_somewhat_quiet_site_is_not_taken_for_another_gain(water, sounds, tmp_path):
+    usual = sum(water.model.rule.usual["no_leak"]["floor_db"]) / 2
+    x = sounds.street() * 10 ** ((usual - 7 - water.score(sounds.street(), 8000).floor_db) / 20)
+    rule = adapt(
+        [Clip(name="a", samples=x[None], sample_rate=8000, leak=False)], "water", tmp_path / "m.onnx"
+    ).model.rule
+    assert rule.level == water.model.rule.level
+    assert rule.leak_above > water.model.rule.leak_above
+
+
 def test_leaks_alone_are_refused(sounds, tmp_path):
     with pytest.raises(lw.LeakwiseError, match="no_leak recording"):
         adapt(clips(sounds.leak, True, 2), "water", tmp_path / "m.onnx")

@@ -46,7 +46,11 @@ def test_constant_features_are_silenced(examples):
     method = make_method("water")
     network = method.build()
     network.standardise(examples.inputs)
-    assert [n for n, s in zip(method.recipe.feature_names, network.scale, strict=True) if s == 0] == ["mean", "rms", "std"]
+    assert [n for n, s in zip(method.recipe.feature_names, network.scale, strict=True) if s == 0] == [
+        "mean",
+        "rms",
+        "std",
+    ]
 
 
 def test_the_shipped_graph_follows_from_its_plain_weights(examples):

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import leakwise as lw
 from leakwise.cli import main
+from leakwise.evaluation.evaluate import evaluate
 from leakwise.model.runtime import Network
 from leakwise.simulation.water import simulate_water
 from leakwise.simulation.writing import write_clips
@@ -46,6 +47,10 @@ def test_the_command_trains_a_model_that_carries_its_recipe(clips, tmp_path):
         figures = json.loads(judged.stdout)
         assert (figures["trained_on"], "sites not held out" in figures["basis"]) == (heard, bool(heard))
         assert figures["loudness_baseline"]["auc"]["value"] > 0.5
+
+    write_clips([replace(clip, samples=clip.samples[:, ::-1]) for clip in clips], tmp_path / "same sites")
+    figures = evaluate(tmp_path / "same sites", model)
+    assert (figures["trained_on"], figures["basis"]) == (0, "sites not held out, simulated")
 
 
 def test_without_groups_it_says_so_and_a_seed_repeats(clips, tmp_path):

@@ -32,7 +32,7 @@ def command(
     """Fit a model to your device and site.
 
     DATA is a table with the columns path and label, or folders named leak and no_leak; no_leak alone will do. A
-    single recording is taken as normal running.
+    single sound file is taken as normal running.
     """
     from leakwise.evaluation.report import adaptation_text
     from leakwise.progress import progress_bar

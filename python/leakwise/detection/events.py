@@ -8,6 +8,7 @@ from typing import NamedTuple
 from leakwise.detection.result import Event, Segment
 from leakwise.verdicts import Verdict
 
+_CHANCE_SHARE = 0.1  # More scattered `leak` segments than this may be a leak that comes and goes.
 _LAPSE = 4  # An alarm that is neither confirmed nor cleared lapses after this many times its persistence.
 
 
@@ -93,11 +94,10 @@ def _without_event(segments: Sequence[Segment], persistence: int) -> Finding:
     # What would be an event at another gain must not read as "no leak" at this one.
     alike = [segment.sounds_like_leak for segment in segments]
     suspect = any(alike) if len(segments) < persistence else bool(find_runs(segments, alike, persistence)[0])
-    if 2 * len(clear) >= len(segments) and not suspect and segments[-1].verdict != "leak":
-        return Finding("no_leak", probability, [], _typical(clear))
-    remark = ""
-    if leaking:
-        remark = f"{leaking} of {len(segments)} stretches sound like a leak, too few to call it one. Record for longer."
+    remark = f"{leaking} of {len(segments)} stretches sound like a leak, but none lasts." if leaking else ""
+    by_chance = leaking <= _CHANCE_SHARE * len(segments) and segments[-1].verdict != "leak"
+    if 2 * len(clear) >= len(segments) and by_chance and not suspect:
+        return Finding("no_leak", probability, [], _typical(clear), remark)
     telling = [segment for segment in unsure if segment.sounds_like_leak] if suspect else []
     return Finding("unsure", probability, [], _typical(telling or unsure or segments), remark)
 

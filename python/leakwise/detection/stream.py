@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,10 @@ class Stream:
         recipe = model.recipe
         self._model = model
         self._rate = checked_rate(sample_rate)
-        self._recent_s = _RECENT_SEGMENTS * recipe.segment_s if recent_s is None else recent_s
+        self._keep_s = float(keep_s)
+        self._recent_s = min(_RECENT_SEGMENTS * recipe.segment_s, self._keep_s) if recent_s is None else float(recent_s)
         if not recipe.segment_s <= self._recent_s <= keep_s:
             raise LeakwiseError(f"recent_s={self._recent_s} must lie from {recipe.segment_s:g} s to keep_s={keep_s}.")
-        self._keep_s = keep_s
         self._supported = self._rate >= recipe.lowest_rate
         self._windower = Windower(recipe, self._rate) if self._supported else None
         self._tracks: list[Track] = []
@@ -73,6 +73,8 @@ class Stream:
         """`push` without an object for each window: blocks of start times, (n,), and scores, (channels, n)."""
         self._check_open()
         samples = as_channels(chunk)
+        if not samples.size and not last:
+            return []
         if not self._tracks:
             self._tracks = [Track(self._model) for _ in samples]
         elif len(samples) != len(self._tracks):
@@ -89,8 +91,9 @@ class Stream:
         self._check_open()
         if not 0 <= seconds < math.inf:
             raise LeakwiseError(f"A gap of {seconds} s is not possible. Give the length of the lost feed, 0 or more.")
-        self._flush()
-        self._origin_s = self.elapsed_s + seconds
+        # A segment carries on across a short gap, or a feed that stutters would never be judged.
+        self._flush(finish=seconds >= self._model.recipe.segment_s)
+        self._origin_s = self.elapsed_s + float(seconds)
         self._samples = self._windows = 0
         self._windower = Windower(self._model.recipe, self._rate) if self._supported else None
 
@@ -98,12 +101,16 @@ class Stream:
         """The verdict now, over the last `recent_s` seconds; once closed, the final result."""
         if self._closed:
             return self.close()
-        return self._summary(judge_present, self._recent_s, (), {})
+        result = self._summary(judge_present, self._recent_s, (), {})
+        if result.verdict == "no_leak" and self.alarm:
+            doubt = "The channel that raised the alarm can no longer be judged."
+            return replace(result, verdict="unsure", reasons=(doubt, *result.reasons))
+        return result
 
     def close(self, notes: Sequence[str] = (), **facts: Any) -> Result:
         """End the feed and judge it as one recording, as far back as `keep_s`. `facts` are further fields of it."""
         if not self._closed:
-            self._flush()
+            self._flush(finish=True)
             self._closed = True
         return self._summary(judge_recording, self._keep_s, notes, facts)
 
@@ -117,10 +124,10 @@ class Stream:
         if self._closed:
             raise LeakwiseError("This stream is closed. Start another with detector.stream(sample_rate).")
 
-    def _flush(self) -> None:
+    def _flush(self, *, finish: bool) -> None:
         if self._tracks:
             self.feed(np.empty((len(self._tracks), 0), np.float32), last=True)
-        for track in self._tracks:
+        for track in self._tracks if finish else ():
             track.finish()
 
     def _score(self, windows: Windows) -> tuple[NDArray[np.float64], NDArray[np.float32]]:

@@ -21,7 +21,9 @@ def summarise(
     model: Model, tracks: Sequence[Track], judge: Judge, since: float, notes: Sequence[str], facts: dict[str, Any]
 ) -> Result:
     """The result for everything after `since` seconds. `facts` are the fields that only the caller knows."""
-    judged = [_channel(model.recipe, track, index, judge, since) for index, track in enumerate(tracks)]
+    judged = [
+        _channel(model.recipe, track, index, judge, since, facts["duration_s"]) for index, track in enumerate(tracks)
+    ]
     channels = tuple(channel for channel, _ in judged)
     live = [(channel, finding) for channel, finding in judged if finding]
     if not live:
@@ -58,7 +60,7 @@ def summarise(
 
 
 def _channel(
-    recipe: Recipe, track: Track, index: int, judge: Judge, since: float
+    recipe: Recipe, track: Track, index: int, judge: Judge, since: float, span_s: float
 ) -> tuple[ChannelResult, Finding | None]:
     times, scores, clipped = (np.concatenate(parts) for parts in zip(_NO_WINDOWS, *track.windows, strict=True))
     first = np.searchsorted(times, since)
@@ -72,12 +74,12 @@ def _channel(
         return ChannelResult(status=status, message=message, **common), None
 
     finding = judge(history, since, index, recipe.persistence)
+    lost_s = span_s - valid * recipe.window_s  # Includes a last, unfinished window or two.
     message = ""
-    if valid < len(scores):
-        lost = (len(scores) - valid) * recipe.window_s
-        message = f"{lost:g} s of dropouts or non-finite samples were left out."
+    if valid < len(scores) or lost_s > 2 * recipe.window_s:
+        message = f"{round(lost_s, 1):g} s of gaps, dropouts or non-finite samples were left out."
     lacking = sum(end > since for end, _ in track.missing_band)
-    if finding.verdict == "no_leak" and (2 * valid < len(scores) or lacking > len(segments)):
+    if finding.verdict == "no_leak" and (2 * lost_s > span_s or lacking > len(segments)):
         finding = finding._replace(verdict="unsure", remark="Most of the recording could not be judged.")
     result = ChannelResult(
         status="ok",

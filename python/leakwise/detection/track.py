@@ -52,7 +52,7 @@ class Track:
                 self._judge()
 
     def finish(self) -> None:
-        """Judge what is left, at a gap or the end of the feed."""
+        """Judge what is left, at a long gap or the end of the feed."""
         self._judge()
         self._latest.clear()
 
@@ -66,8 +66,9 @@ class Track:
             self.windows.popleft()
         while self.missing_band and self.missing_band[0][0] <= now - keep_s:
             self.missing_band.popleft()
-        # Counted in judged sound, so that a gap or a dead sensor clears no alarm.
-        while (len(self.segments) - 2) * self._model.recipe.segment_s > keep_s:
+        # As much judged sound is kept however old it is, so that a gap or a dead sensor clears no alarm.
+        most = keep_s / self._model.recipe.segment_s + 2
+        while len(self.segments) > most and self.segments[0].end <= now - keep_s:
             self.segments.popleft()
 
     def _judge(self) -> None:

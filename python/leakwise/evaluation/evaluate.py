@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from leakwise.clips import find_copies, fingerprint, read_clip, site_groups
+from leakwise.clips import find_copies, fingerprint, read_clip, site_groups, site_mark
 from leakwise.detection.detector import Detector
 from leakwise.errors import LeakwiseError, UnreadableError
 from leakwise.evaluation.figures import figures
@@ -58,13 +58,18 @@ def evaluate(
             f"The model was trained on {heard} of these {len(outcomes)} recordings, so these figures flatter it. "
             "`leakwise info` shows its figures at sites left out."
         )
+    known = set(detector.model.card.get("sites", []))
+    if (met := {site for site in sites if site and site_mark(site) in known}) and not heard:
+        warnings.append(
+            f"The model was trained on groups with the same names as {len(met)} of these, such as {min(met)!r}."
+        )
     if None in sites:
         warnings.append("Without a group for every recording, sites are not held out and the intervals are too narrow.")
     if detector.model.simulated:
         warnings.append("The model was trained on simulated leaks only.")
     report: dict[str, Any] = figures([outcomes]) | {
         "model_name": detector.name,
-        "basis": qualifiers(sites_held_out=not heard and None not in sites, simulated=simulated),
+        "basis": qualifiers(sites_held_out=not heard and not met and None not in sites, simulated=simulated),
         "trained_on": heard,
         "warnings": warnings,
     }

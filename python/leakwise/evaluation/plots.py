@@ -39,7 +39,7 @@ def report_figure(report: dict[str, Any], splits: Sequence[Sequence[Outcome]]) -
     calibration.plot([b["stated"] for b in bins], [b["observed"] for b in bins], "o-", color="black")
     for b in bins:
         calibration.annotate(
-            f"n={b['recordings']:.0f}", (b["stated"], b["observed"]), (5, -11), textcoords="offset points"
+            f"n={b['recordings']:.0f}", (b["stated"], b["observed"]), (-8, 7), textcoords="offset points"
         )
     calibration.set(title="Calibration, labels weighted equally", xlabel="stated probability", ylabel="share that leak")
 

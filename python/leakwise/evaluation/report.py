@@ -121,6 +121,8 @@ def adaptation_text(report: dict[str, Any]) -> str:
             if report["helped"]
             else f"It did not help on the recordings held out{': the counts are the same' if same else ''}."
         )
+    if report["groups"] < 3:
+        lines.append("It heard fewer than three places, so it suits those best. For a fleet, adapt on more.")
     if not report["heard_leaks"]:
         lines.append("No leak was among the recordings, so how many leaks it finds on this device is not measured.")
     lines += [f"{name}: {value}" for name, value in report["findings"].items()]

@@ -1,5 +1,6 @@
 """Move a verdict rule to another device. A few recordings can fix its gain, but cannot teach it new weights."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from leakwise.model.rule import Logistic, Rule
 from leakwise.recipes.base import Evidence, Recipe
 
 _FLOOR = "floor_db"
+_DECILE_SPAN = 2.56  # Standard deviations from the 10th to the 90th percentile.
 _VETO_MARGIN = 0.5  # Log-odds.
 _FAR_DB = 10.0  # Beyond the levels heard in adapting, no verdict is given.
 
@@ -19,7 +21,14 @@ _FAR_DB = 10.0  # Beyond the levels heard in adapting, no verdict is given.
 def adapted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rule:
     """`rule` with its levels moved to those of `outcomes`, which may all be of one label."""
     lessons = Lessons.of(outcomes)
+    # Sites differ in level too, so a few of them give the gain only roughly. What chance could explain is not taken
+    # for gain, and a `leak` near the threshold needs that much more.
+    low, high = rule.usual["no_leak"][_FLOOR]
+    error = (high - low) / _DECILE_SPAN / math.sqrt(len({outcome.group for outcome in outcomes}))
     gain = _gain_db(rule, lessons)
+    gain = gain if abs(gain) > 2 * error else 0.0
+    old_margin = math.log(rule.leak_above / (1 - rule.leak_above))
+    sureness = float(sigmoid(math.hypot(old_margin, error * rule.overall.weights.get(_FLOOR, 0.0))))
     by_level = {cue.name for cue in recipe.cues if cue.uses_level}
 
     def moved(head: Logistic) -> Logistic:
@@ -43,6 +52,7 @@ def adapted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rul
         level=recentred(moved(rule.level)),
         character=recentred(rule.character),
         overall=recentred(moved(rule.overall)),
+        leak_above=sureness,
         likeness=_admitting(rule.likeness, lessons),
         familiar=rule.familiar | {_FLOOR: (float(floors.min() - _FAR_DB), float(loudest + _FAR_DB))},
         usual=usual,
@@ -57,10 +67,12 @@ def suspects(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> list[Ou
 
     clear = {o.name: telling_evidence(o.result) for o in outcomes if not o.leak}
     innocent = [o for o in outcomes if not o.leak and not mostly([rule.character(e) >= 0 for e in clear[o.name]])]
-    gains = [0.0, _gain_db(rule, Lessons.of(innocent))] if innocent else [0.0]
+    gain = _gain_db(rule, Lessons.of(innocent)) if innocent else None
 
     def leaks(evidence: Evidence) -> bool:
-        return any(rule.judge(evidence | {_FLOOR: evidence[_FLOOR] - g}, recipe).verdict == "leak" for g in gains)
+        # With nothing to tell the gain by, only the character of the sound can speak.
+        corrected = rule.usual["leak"][_FLOOR][1] if gain is None else evidence[_FLOOR] - gain
+        return any(rule.judge(e, recipe).verdict == "leak" for e in (evidence, evidence | {_FLOOR: corrected}))
 
     return [o for o in outcomes if not o.leak and mostly([leaks(evidence) for evidence in clear[o.name]])]
 

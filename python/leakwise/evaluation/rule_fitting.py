@@ -17,6 +17,8 @@ from leakwise.model.file import Model
 from leakwise.model.rule import Logistic, Range, Rule
 from leakwise.recipes.base import Cue, Evidence, Recipe
 
+_UNFAMILIAR_DB = 25.0  # Further than this from every training level is a broken sensor or a wrong unit, not a gain.
+
 
 @dataclass(frozen=True, kw_only=True)
 class RuleSettings:
@@ -31,6 +33,10 @@ class RuleSettings:
     other_sounds_alarms: float = 0.005  # The veto is set so that this share of other sounds is called leak.
     vetoed_leaks: float = 0.1  # But the veto may stop no more than this share of leaks.
     leave_out: tuple[str, ...] = ()  # Cues that the rule must not use.
+
+    def __post_init__(self) -> None:
+        if not self.sureness or not all(isinstance(p, float) and 0.5 <= p < 1 for p in self.sureness):
+            raise LeakwiseError(f"[rule] sureness = {list(self.sureness)}: list probabilities from 0.5 to under 1.")
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,7 @@ def fit_rule(
             f"The rule needs leak and no_leak recordings with at least {recipe.min_valid_s:g} s of valid sound each, "
             f"sampled at {recipe.lowest_rate:g} Hz or more, and one label has none."
         )
+    floors = lessons.column("floor_db")
     cues = [cue for cue in recipe.cues if cue.towards_leak and cue.name not in settings.leave_out]
     weighed = [cue for cue in cues if not cue.only_for_likeness]
     ridges = [settings.ridge if cue.uses_level else settings.level_free_ridge for cue in weighed]
@@ -89,6 +96,7 @@ def fit_rule(
         level=lessons.fit([cue for cue in weighed if cue.uses_level], settings.ridge),
         character=lessons.fit([cue for cue in weighed if not cue.uses_level], settings.ridge),
         overall=lessons.fit(weighed, ridges),
+        familiar={"floor_db": (float(floors.min() - _UNFAMILIAR_DB), float(floors.max() + _UNFAMILIAR_DB))},
         usual={
             label: {cue.name: lessons.range(cue.name, leak) for cue in recipe.cues}
             for label, leak in (("leak", True), ("no_leak", False))

@@ -8,7 +8,7 @@ from leakwise.recipes.base import UNHEARD, Evidence, Recipe
 from leakwise.verdicts import Verdict
 
 Range = tuple[float, float]
-_UNHEARD_MARGIN = 3.0  # Log-odds, were all of a segment unheard.
+_UNHEARD_MARGIN = 3.0  # Log-odds, were all of a segment unheard. The probability, led by the floor, needs half.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,10 @@ class Rule:
     def judge(self, evidence: Evidence, recipe: Recipe) -> Judgement:
         overall, character = self.overall(evidence), self.character(evidence)
         probability = _sigmoid(overall)
-        loud = self.level(evidence) >= 0
+        # A witness in which training found nothing follows the other.
+        level = self.level(evidence) if any(self.level.weights.values()) else character
+        character = character if any(self.character.weights.values()) else level
+        loud = level >= 0
         # What was not heard might have tipped the balance, so clearing a pipe then takes a margin.
         margin = _UNHEARD_MARGIN * evidence[UNHEARD]
         sounds_like_leak = character >= -margin
@@ -60,9 +63,11 @@ class Rule:
             doubts.append("It sounds like a leak but is too faint for one: the sensor's own hiss, or a lower gain.")
         elif probability < self.leak_above if loud else probability > self.no_leak_below:
             doubts.append("The evidence is too weak either way.")
-        elif not loud and (sounds_like_leak or _sigmoid(overall + margin) > self.no_leak_below):
+        elif not loud and (sounds_like_leak or _sigmoid(overall + margin / 2) > self.no_leak_below):
             doubts.append("Loud noise or dropouts hide too much of it to rule a leak out.")
-        if loud and character >= 0:
+        if not loud and character < 0:
+            doubts += recipe.reservations(evidence)
+        elif loud and character >= 0:
             doubts += recipe.objections(evidence)
             if self.likeness(evidence) < 0:
                 doubts.append("It is more like rain or machinery than like the leaks that this model knows.")

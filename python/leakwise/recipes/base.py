@@ -104,6 +104,10 @@ class Recipe(ABC):
         """Physical reasons why this cannot be called a leak, however the rule weighs it. They make it `unsure`."""
         return []
 
+    def reservations(self, evidence: Evidence) -> list[str]:
+        """Physical reasons why a leak could be there unheard. They turn `no_leak` into `unsure`."""
+        return []
+
     def missing_band(self, evidence: Evidence) -> str | None:
         """Why the segment lacks the band although its rate would hold it, if it does."""
         return None

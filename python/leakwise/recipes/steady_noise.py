@@ -7,11 +7,21 @@ import numpy as np
 from leakwise.dsp.jit import kernel
 from leakwise.recipes.base import UNHEARD, Floats
 
-NAMES = ("floor_db", "hiss_share_db", "unsteadiness", "spread_db", "tone_share", "hum_share", "ringing", UNHEARD)
+NAMES = (
+    "floor_db",
+    "hiss_share_db",
+    "unsteadiness",
+    "spread_db",
+    "tone_share",
+    "hum_share",
+    "ringing",
+    "top_share_db",
+    UNHEARD,
+)
 _TINY = 1e-30
 _TONE_REACH = 3  # Bins on each side. A Hann-windowed tone is narrower than this, and a pipe's resonance wider.
 _FINE, _COARSE = 2, 32  # Bins on each side: resonances are what lies between these two smoothings.
-_MASKING = 10.0  # A frame with this many times the power of the _CALM one hides what lies under it.
+_PARTLY_MASKING, _MASKING = 2.0, 8.0  # A frame with this many times the power of the _CALM one hides what is under it.
 # Ranks among the frames. Nothing that decides a verdict looks above _TYPICAL, so passing traffic changes little.
 _FLOOR, _CALM, _QUIET, _TYPICAL, _LOUD = 0.1, 0.25, 0.5, 0.65, 0.9
 
@@ -89,12 +99,13 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
     levels = _weighted_sums(power, weights)
     heard = np.ones(frames, np.float32)
     every_level = _ordered(levels, heard)
-    masking_whole, masking_hiss = _MASKING * _rank(_ordered(whole, heard), _CALM), _MASKING * _rank(every_level, _CALM)
+    calm_whole, calm_hiss = _rank(_ordered(whole, heard), _CALM), _rank(every_level, _CALM)
+    unheard = 0.0
     for frame in range(frames):
-        # The quietest frame always counts, so that one is left.
-        heard[frame] = levels[frame] <= every_level[0] or (
-            whole[frame] <= masking_whole and levels[frame] <= masking_hiss
-        )
+        rise = max(whole[frame] / calm_whole, levels[frame] / calm_hiss)
+        heard[frame] = rise <= _MASKING or levels[frame] <= every_level[0]  # So that one frame is always left.
+        if rise > _PARTLY_MASKING:
+            unheard += min(1.0, math.log(rise / _PARTLY_MASKING) / math.log(_MASKING / _PARTLY_MASKING))
     ordered = _ordered(levels, heard)
 
     quiet, count = np.zeros(bins, np.float32), 0
@@ -106,7 +117,7 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
                 quiet[index] += power[frame, index]
     # An opening removes peaks narrower than its reach; up to twice what it leaves is the noise's own ripple.
     opened = _running_least(_running_least(quiet, np.float32(1)), np.float32(-1))
-    all_power = all_noise = hiss_power = hiss_noise = _TINY
+    all_power = all_noise = hiss_power = hiss_noise = top_power = _TINY
     for index in range(bins):
         noise = min(quiet[index], 2 * opened[index])
         opened[index] = noise
@@ -115,6 +126,8 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
         if index >= first_hiss:
             hiss_power += quiet[index]
             hiss_noise += noise
+        if 3 * index >= 2 * bins:
+            top_power += quiet[index]
     # Every bin gets an equal say in steadiness, short of those that hold only rounding noise.
     least = 1e-6 * all_power / bins + _TINY
     for index in range(bins):
@@ -131,5 +144,6 @@ def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
         1 - hiss_noise / hiss_power,
         1 - all_noise / all_power,
         math.log(_ripple_db(opened, least, count)) / math.log(2),
-        1 - len(ordered) / frames,
+        10 * math.log10(top_power / all_power),
+        unheard / frames,
     )

@@ -14,6 +14,7 @@ _RUMBLE_HZ = 60.0  # Below this, sensors and the ground differ more than leaks d
 _MOST_TONES = 0.5  # Of the power in the hiss band.
 _MOST_HUM = 0.9  # Of all power: pipes ring at low frequencies, so more is allowed there.
 _MOST_WANDER_DB = 6.0
+_EMPTY_DB = -70.0  # Under the whole sound: further than a sensor's own hiss lies.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,7 @@ class WaterRecipe(Recipe):
         Cue("hiss_share_db", "hiss, against the whole sound", "dB", +1),
         Cue("unsteadiness", "unsteadiness", "log2 dB", -1),
         NETWORK,
+        Cue("top_share_db", "top of the band, against the whole sound", "dB", 0),
         Cue("spread_db", "spread from quiet to loud", "dB", 0),
         Cue("tone_share", "share of tones in the hiss band", "", -1),
         Cue("hum_share", "share of tones in the whole sound", "", -1),
@@ -50,7 +52,9 @@ class WaterRecipe(Recipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         for band in (self.hiss_band, self.band or self.hiss_band):
-            if len(band) != 2 or not 0 <= band[0] <= band[1] - 100 <= self.sample_rate / 2 - 100:
+            if [isinstance(edge, int | float) for edge in band] != [True, True] or not 0 <= band[0] <= band[
+                1
+            ] - 100 <= self.sample_rate / 2 - 100:
                 raise LeakwiseError(
                     f"The band {list(band)} must be [low, high]: 100 Hz or wider, within half the rate."
                 )
@@ -114,10 +118,16 @@ class WaterRecipe(Recipe):
             objections.append("The level wanders too much for a leak.")
         return objections
 
+    def reservations(self, evidence: Evidence) -> list[str]:
+        if evidence["top_share_db"] > _EMPTY_DB:
+            return []
+        return ["The top of the band is empty, without even a sensor's own hiss: it was filtered, or upsampled."]
+
     def describe(self, evidence: Evidence) -> list[str]:
         low, high = self.hiss_band
         wander = 2 ** evidence["unsteadiness"]
         steadiness = "is steady" if wander < 1.5 else "varies a little" if wander < 3 else "comes and goes"
+        likeness = "like" if evidence[NETWORK.name] >= 0 else "unlike"
         sentences = [
             f"In the quiet stretches the noise floor at {low:g}-{high:g} Hz is {evidence['floor_db']:.0f} dBFS.",
             f"The noise {steadiness}: the quieter stretches differ by {wander:.1f} dB.",
@@ -125,7 +135,7 @@ class WaterRecipe(Recipe):
             "Its spectrum is smooth, as that of sound in air is."
             if evidence["ringing"] < 0
             else "Its spectrum has resonances, as sound in a pipe does.",
-            f"The network finds most half-seconds {'like' if evidence[NETWORK.name] >= 0 else 'unlike'} a leak.",
+            f"The network finds most half-seconds {likeness} noise in a pipe.",
         ]
         if evidence["hum_share"] > _MOST_TONES:
             sentences.append(f"Narrow tones, left out of the floor, carry {evidence['hum_share']:.0%} of the sound.")

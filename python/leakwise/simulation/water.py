@@ -32,10 +32,10 @@ def simulate_water(count: int = 60, seconds: float = 10.0, seed: int = 0) -> Ite
             sound += pipe.leak(rng) * _gain(rng.uniform(-34, -16))
         yield Clip(
             name=f"{index:04d}",
-            samples=(sound * pipe.gain).astype(np.float32)[None],
+            samples=(sound * pipe.gain).clip(-1, 1).astype(np.float32)[None],
             sample_rate=SAMPLE_RATE,
             leak=bool(leak),
-            group=f"simulated site {site}",
+            group=f"simulated site {seed}-{site}",
             category=f"{pipe.material}, {nuisance}",
             simulated=True,
         )

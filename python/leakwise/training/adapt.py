@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leakwise.clips import Clip, fingerprint, grouped, load_clips, read_clip
+from leakwise.clips import Clip, fingerprint, grouped, load_clips, read_clip, site_marks
 from leakwise.errors import LeakwiseError
 from leakwise.evaluation.figures import figures
 from leakwise.evaluation.outcomes import Outcome
@@ -65,6 +65,7 @@ def adapt(
         "base": base.name,
         "adapted_on": describe_clips(own),
         "basis": qualifiers(sites_held_out=sites_held_out, simulated=any(clip.simulated for clip in clips)),
+        "groups": len({clip.group for clip in own}),
         "heard_leaks": any(clip.leak for clip in clips),
         "before": _tally(before),
         "after": _tally(after),
@@ -77,6 +78,7 @@ def adapt(
         "simulated": base.simulated and all(clip.simulated for clip in own if clip.leak),
         "adaptation": report,
         "fingerprints": [*base.card.get("fingerprints", []), *map(fingerprint, own)],
+        "sites": [*base.card.get("sites", []), *site_marks(given)],
     }
     adapted = replace(adapted, card=card)
     if refitted:

@@ -57,6 +57,9 @@ class Method(ABC):
             table: from_settings(type(default), asdict(default) | dict(tables.get(table, {})), table)
             for table, default in defaults.items()
         }
+        cues = [cue.name for cue in self.recipe.cues]
+        if unknown := set(self.settings["rule"].leave_out) - set(cues):
+            raise LeakwiseError(f"[rule] leave_out names {unknown.pop()!r}, which is not one of {', '.join(cues)}.")
         self.store = ExampleStore(self.recipe)
 
     @abstractmethod

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from leakwise import __version__
-from leakwise.clips import Clip, fingerprint, grouped, load_clips
+from leakwise.clips import Clip, fingerprint, grouped, load_clips, site_marks
 from leakwise.errors import LeakwiseError
 from leakwise.evaluation.figures import figures, verdict_measure, with_intervals
 from leakwise.evaluation.outcomes import Outcome
@@ -62,7 +62,7 @@ def train(
     named = tables.pop("method", None)
     if method and named and method != named:
         raise LeakwiseError(f"The settings are for the {named} method, not for {method}. Drop one of the two.")
-    notes = tables.pop("card", {})
+    notes = {name: str(note) for name, note in tables.pop("card", {}).items()}
     trainer = make_method(method or named or "water", tables)
 
     given = load_clips(data, sample_rate=sample_rate) if isinstance(data, str | os.PathLike) else data
@@ -91,6 +91,7 @@ def train(
         | {"seed": seed, "epochs": epochs},
         "report": report,
         "fingerprints": marks,
+        "sites": site_marks(given),
     }
     progress("Checking int8", 0, 1)
     model = quantised_if_safe(replace(model, card=card), [*clips, *others], trainer.store)

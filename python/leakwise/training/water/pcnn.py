@@ -39,6 +39,8 @@ class Architecture:
     input_limit: float = 0.0  # Clamp standardised inputs to this many deviations; 0 does not. It helps int8.
 
     def __post_init__(self) -> None:
+        if self.dense < 1 or self.fusion_layers < 0 or not 0 <= self.dropout < 1 or self.input_limit < 0:
+            raise LeakwiseError("[architecture] needs dense of 1 or more, dropout under 1, and nothing negative.")
         streams = [s if isinstance(s, StreamSpec) else from_settings(StreamSpec, s, "streams") for s in self.streams]
         object.__setattr__(self, "streams", tuple(streams))
 
