@@ -1,0 +1,100 @@
+"""Check answers, then time leakwise and its peers in turns, so that a change in the machine's mood hits them all."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+Call = Callable[[], Any]
+OURS = "leakwise"
+BATCH_SIZES = (4, 16, 64, 256, 1 << 30)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Be `ratio` times as fast as the fastest of the peers named, or of all peers. None only reports the ratio."""
+
+    ratio: float | None
+    peers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    name: str
+    ours: Call
+    peers: dict[str, Call]
+    expected: Any  # From a plain formula, not from leakwise.
+    tolerance: float = 1e-4  # Of `scale`.
+    scale: Any = None  # By default, the largest expected value.
+    items: int = 1  # Times are given for each item.
+    targets: Sequence[Target] = (Target(1.0),)
+    # Entries that cannot give `expected` as closely, such as int8 or a package with its own mel bank.
+    tolerances: dict[str, float] = field(default_factory=dict)
+    remark: str = ""
+
+
+class WrongAnswer(AssertionError):
+    pass
+
+
+def check(case: Case, name: str, answer: Any) -> None:
+    answer, expected = np.asarray(answer, np.float64), np.asarray(case.expected, np.float64)
+    if answer.shape != expected.shape:
+        raise WrongAnswer(f"{case.name}: {name} gave shape {answer.shape}, not {expected.shape}")
+    error = (np.abs(answer - expected) / (np.abs(expected).max() if case.scale is None else case.scale)).max()
+    if not error <= case.tolerances.get(name, case.tolerance):
+        raise WrongAnswer(f"{case.name}: {name} is off by {error:.2g}")
+
+
+def seconds(call: Call, repeats: int = 1) -> float:
+    start = perf_counter()
+    for _ in range(repeats):
+        call()
+    return (perf_counter() - start) / repeats
+
+
+def measure(case: Case, rounds: int = 9, round_s: float = 0.03) -> dict[str, Any]:
+    """Microseconds an item: the first call, and the median of the warm rounds."""
+    calls = {OURS: case.ours, **case.peers}
+    cold = {}
+    for name, call in calls.items():
+        start = perf_counter()
+        answer = call()
+        cold[name] = perf_counter() - start
+        check(case, name, answer)
+    repeats = {name: max(1, int(round_s / seconds(call))) for name, call in calls.items()}
+    turns = [{name: seconds(call, repeats[name]) for name, call in calls.items()} for _ in range(rounds)]
+    warm = {name: median(turn[name] for turn in turns) for name in calls}
+    ratios = []
+    for target in case.targets:
+        peer = min(target.peers or case.peers, key=warm.__getitem__)
+        ratio = warm[peer] / warm[OURS]
+        met = None if target.ratio is None else ratio >= target.ratio
+        ratios.append({"peer": peer, "ratio": round(ratio, 2), "target": target.ratio, "met": met})
+    warm_us, cold_us = ({name: round(1e6 * s / case.items, 3) for name, s in part.items()} for part in (warm, cold))
+    return {"name": case.name, "warm_us": warm_us, "cold_us": cold_us, "ratios": ratios, "remark": case.remark}
+
+
+def in_batches(function: Callable[..., Any], size: int) -> Callable[..., Any]:
+    def run(*arrays: np.ndarray) -> Any:
+        if len(arrays[0]) <= size:
+            return function(*arrays)
+        starts = range(0, len(arrays[0]), size)
+        return np.concatenate([function(*(array[start : start + size] for array in arrays)) for start in starts])
+
+    return run
+
+
+def fastest(functions: Iterable[Callable[..., Any]], *arguments: Any) -> Callable[..., Any]:
+    """Whichever function is quickest on `arguments`, once warm."""
+    return min(functions, key=lambda function: min(seconds(lambda: function(*arguments)) for _ in range(5)))
+
+
+def at_best_batch(function: Callable[..., Any], *arrays: np.ndarray) -> Call:
+    """A call of `function` on `arrays`, cut into the batches that suit it best."""
+    sizes = {min(size, len(arrays[0])) for size in BATCH_SIZES}
+    best = fastest([in_batches(function, size) for size in sizes], *arrays)
+    return lambda: best(*arrays)
