@@ -73,6 +73,7 @@ def test_the_floor_is_the_hiss_whatever_else_sounds(signals):
     [
         (lambda made: made.chirps(-15, 0.005), "sweeping"),
         (lambda made: made.chirps(-15, 0.02), "sweeping"),
+        (lambda made: made.hiss(-60) + made.hiss(-30) * (made.times % 0.1 > 0.05), "louder than the hiss"),
         (lambda made: made.knocks(-25, 300), "clicks"),
         (lambda made: made.tones(-15, np.arange(20_123, 40_000, 497)), "comb"),
     ],

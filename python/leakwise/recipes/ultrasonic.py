@@ -19,6 +19,7 @@ _TAPERED_SHARE = 5
 _SWEEP_BELOW_DB, _CLICKS_ABOVE_DB = -0.9, 2.0  # Noise has a peakiness of 0, give or take 0.2.
 _SWEEP_ABOVE = 0.3  # Noise reads about 0.12.
 _TONE_DB, _COMB_DB, _LINES_DB = 15.0, 10.0, 3.0
+_MASKED_DB = 15.0  # Whole frames this far above the tapered floor are filled by something else.
 _FILTER_CLIFF_DB = 35.0  # In 4 kHz: nothing in air, and no microphone, falls this fast.
 # The rounding noise of 16-bit samples, with dither, lies under -98 dBFS, and hides all but the top of a cliff.
 _SHELF_DB, _SIXTEEN_BIT_DB = 6.0, -98.0
@@ -122,6 +123,8 @@ class UltrasonicRecipe(Recipe):
             return ["The ultrasound is a fast train of clicks, as from a bearing or sparking, and not a hiss."]
         if evidence["comb_db"] > _COMB_DB or evidence["lines_db"] > _LINES_DB:
             return ["The ultrasound is a dense comb of tones, as from power electronics, and not a hiss."]
+        if evidence["lines_db"] < -_MASKED_DB:
+            return ["Sweeps or bursts far louder than the hiss fill most frames, so the network cannot hear it."]
         return []
 
     def missing_band(self, evidence: Evidence) -> str | None:
