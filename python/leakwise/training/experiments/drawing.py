@@ -146,8 +146,8 @@ def _mel(subject: _Subject) -> Any:
     for label, leak, colour in _LABELS:
         values = examples.inputs["features"][examples.leak == leak, : recipe.n_mfcc]
         means.errorbar(np.arange(recipe.n_mfcc) + leak / 8, values.mean(0), values.std(0), color=colour, label=label)
-    means.set_xticks(range(recipe.n_mfcc), [*map(str, range(1, recipe.n_mfcc)), "energy"])
-    means.set(xlabel="coefficient", ylabel="mean and deviation over windows")
+    means.set_xticks(range(recipe.n_mfcc), range(1, recipe.n_mfcc + 1))
+    means.set(xlabel="coefficient; the last is the energy", ylabel="mean and deviation over windows")
     means.legend()
     return figure
 
