@@ -10,7 +10,7 @@ import numpy as np
 
 Call = Callable[[], Any]
 OURS = "leakwise"
-BATCH_SIZES = (4, 16, 64, 256, 1 << 30)
+BATCH_SIZES = (4, 16, 32, 64, 256, 1 << 30)
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,17 @@ def in_batches(function: Callable[..., Any], size: int) -> Callable[..., Any]:
         if len(arrays[0]) <= size:
             return function(*arrays)
         starts = range(0, len(arrays[0]), size)
-        return np.concatenate([function(*(array[start : start + size] for array in arrays)) for start in starts])
+        parts = [function(*(array[start : start + size] for array in arrays)) for start in starts]
+        return (
+            tuple(map(np.concatenate, zip(*parts, strict=True))) if type(parts[0]) is tuple else np.concatenate(parts)
+        )
 
     return run
 
 
 def fastest(functions: Iterable[Callable[..., Any]], *arguments: Any) -> Callable[..., Any]:
     """Whichever function is quickest on `arguments`, once warm."""
-    return min(functions, key=lambda function: min(seconds(lambda: function(*arguments)) for _ in range(5)))
+    return min(functions, key=lambda function: sorted(seconds(lambda: function(*arguments)) for _ in range(7))[2])
 
 
 def at_best_batch(function: Callable[..., Any], *arrays: np.ndarray) -> Call:

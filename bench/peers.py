@@ -195,12 +195,15 @@ def statistics(x: Array, magnitudes: Array, rate: float = 8000) -> Array:
 def patterns(frames: Array, package: str = "SciPy", remove_offset: bool = False) -> Array:
     """The ultrasonic patterns, (n, mics, 10000) to (n, 2, 40, mics)."""
     forward, inverse = TRANSFORMS[package]
-    frames = frames - frames.mean(axis=-1, keepdims=True) if remove_offset else frames
     spectrum = forward(frames)
     bands = np.abs(spectrum[..., 2000:4000]).reshape(*frames.shape[:2], 40, 50) @ np.full(50, 2 / 500_000, frames.dtype)
     spectrum[..., :2000] = spectrum[..., 4000:] = 0
     blocks = (part.reshape(*frames.shape[:2], 20, 500) for part in (frames, inverse(spectrum, 10_000)))
-    rms = np.sqrt(np.concatenate([np.vecdot(part, part) for part in blocks], axis=-1) / 500)
+    power = np.concatenate([np.vecdot(part, part) for part in blocks], axis=-1) / 500
+    if remove_offset:  # From the blocks' means, which spares a pass over the samples.
+        means = (frames.reshape(-1, 500) @ _ones(500, frames.dtype)).reshape(*frames.shape[:2], 20) / 500
+        power[..., :20] += (means - means.mean(axis=-1, keepdims=True)) ** 2 - means**2
+    rms = np.sqrt(power)
     return np.stack([rms, bands], axis=1).swapaxes(2, 3)
 
 

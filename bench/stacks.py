@@ -25,7 +25,7 @@ from leakwise.model.file import load_model
 from leakwise.training.method import restore
 
 # Quantising every node would put the unstandardised features into 8 bits, and ruin the scores.
-_CONVOLUTIONAL = ["Conv", "Relu", "MaxPool", "Concat", "Add"]
+_CONVOLUTIONAL = ["Conv", "Relu", "Clip", "MaxPool", "Concat", "Add"]
 
 
 class _Scoring(torch.nn.Module):
@@ -158,15 +158,17 @@ def usual(method: str, x: Array) -> Step:
 
 
 def tuned(method: str, x: Array, networks: list[Step] | None = None) -> Step:
-    def at(size: int) -> Callable[[Array], Array]:
-        batch = x[:size]
-        inputs = fastest(_TUNED_INPUTS[method](batch), batch)
-        arrays = inputs(batch)
-        network = fastest([in_batches(n, s) for n in networks for s in _sizes(batch)], *arrays)
-        return in_batches(lambda x: network(*inputs(x)), size)
+    """Features and network each get their best batch, and run either in turns or one after the other."""
+
+    def chained(inputs: Step, batch: Array) -> Step:
+        network = fastest([in_batches(n, size) for n in networks for size in _sizes(batch)], *inputs(batch))
+        return lambda x: network(*inputs(x))
 
     networks = networks or engines(method)
-    return fastest(map(at, _sizes(x)), x)
+    best_inputs = {size: fastest(_TUNED_INPUTS[method](x[:size]), x[:size]) for size in _sizes(x)}
+    in_turns = [in_batches(chained(inputs, x[:size]), size) for size, inputs in best_inputs.items()]
+    all_inputs = fastest([in_batches(inputs, size) for size, inputs in best_inputs.items()], x)
+    return fastest([*in_turns, chained(all_inputs, x)], x)
 
 
 def _tuned_water_inputs(batch: Array) -> list[Step]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from leakwise.detection.result import Result
 from leakwise.detection.stream import Stream, score_recording
 from leakwise.detection.windows import checked_rate
-from leakwise.dsp import as_samples, inspect_windows
+from leakwise.dsp import as_samples
 from leakwise.errors import LeakwiseError, UnreadableError
 from leakwise.model.file import Model, load_model
 from leakwise.model.runtime import MAX_BATCH
@@ -124,11 +124,13 @@ class Detector:
             Detector(self.model).score_file(upload.getvalue())
 
     def _score_batch(self, windows: Floats) -> Floats:
-        scores = self.model.network(self.model.recipe.inputs(windows))
-        size = windows[0].size
-        facts = inspect_windows(windows.reshape(-1, size), np.array([0, size]), size)
-        if facts[:, 0, :2].any():
-            scores[facts[:, 0, :2].any(axis=1)] = np.nan
+        inputs, rows = self.model.recipe.inputs(windows), windows.reshape(len(windows), -1)
+        scores = self.model.network(inputs)
+        # Another pass over every sample would cost a twentieth of the time, so look only where there is a sign.
+        smallest = min(inputs.values(), key=lambda array: array.size)
+        for row in np.flatnonzero((rows[:, 0] == rows[:, -1]) | np.isnan(smallest.reshape(len(rows), -1).sum(axis=1))):
+            if not np.isfinite(rows[row]).all() or (rows[row] == rows[row, 0]).all():
+                scores[row] = np.nan
         return scores
 
     def _ambiguity(self, sample_rate: float) -> str | None:

@@ -61,10 +61,12 @@ class Stream:
 
     def push(self, chunk: ArrayLike) -> list[Window]:
         """Take samples, (n,) or (channels, n), and return the windows that they finish, in order of time."""
+        if not (blocks := self.feed(chunk)):
+            return []
         length = self._model.recipe.window_s
         return [
             Window(channel, start, start + length, None if math.isnan(score) else score)
-            for times, scores in self.feed(chunk)
+            for times, scores in blocks
             for start, row in zip(times.tolist(), scores.T.tolist(), strict=True)
             for channel, score in enumerate(row)
         ]
@@ -82,7 +84,9 @@ class Stream:
                 f"This chunk has {len(samples)} channels and the stream has {len(self._tracks)}. "
                 "Push (channels, n) arrays with the same channels each time."
             )
-        blocks = [self._score(windows) for windows in self._windower.push(samples, last=last)] if self._windower else []
+        windower, blocks = self._windower, []
+        if windower and (last or not windower.keep(samples)):
+            blocks = [self._score(windows) for windows in windower.push(samples, last=last)]
         self._samples += samples.shape[1]
         return blocks
 

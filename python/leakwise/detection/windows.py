@@ -75,20 +75,28 @@ class Windower:
         self._kept: list[Floats] = []
         self._first_kept = 0
         self._windows_done = 0
-        self.samples_seen = 0
+        self._seen = 0
+        self._next_edge = self._edge(1)
 
     def push(self, chunk: NDArray[np.generic], *, last: bool = False) -> Iterator[Windows]:
         """Yield the windows that `chunk`, (channels, n), completes. `last` ends the feed."""
         size = max(1, min(math.ceil(_BLOCK_WINDOWS * self._step), _BLOCK_SAMPLES // len(chunk)))
         for start in range(0, max(1, chunk.shape[1]), size):
             block = as_samples(chunk[:, start : start + size])
-            self.samples_seen += block.shape[1]
-            ends_feed = last and start + size >= chunk.shape[1]
-            usable = self.samples_seen - (0 if ends_feed else self._margin)
-            if self._edge(self._windows_done + 1) <= usable:
-                yield self._cut(np.concatenate([*self._kept, block], axis=1) if self._kept else block, usable)
-            elif block.size:
-                self._kept.append(block.copy())
+            margin = 0 if last and start + size >= chunk.shape[1] else self._margin
+            if not self.keep(block, margin):
+                self._seen += block.shape[1]
+                source = np.concatenate([*self._kept, block], axis=1) if self._kept else block
+                yield self._cut(source, self._seen - margin)
+
+    def keep(self, chunk: NDArray[np.generic], margin: int | None = None) -> bool:
+        """Take `chunk` if it completes no window, which is all that most small chunks need."""
+        seen = self._seen + chunk.shape[1]
+        if seen - (self._margin if margin is None else margin) >= self._next_edge:
+            return False
+        self._kept.append(as_samples(chunk).copy())
+        self._seen = seen
+        return True
 
     def _edge(self, window: int) -> int:
         return int(window * self._step + 0.5)
@@ -109,5 +117,5 @@ class Windower:
         keep_from = max(0, int(edges[-1]) - self._margin)
         self._kept = [source[:, keep_from:].copy()] if keep_from < source.shape[1] else []
         self._first_kept += keep_from
-        self._windows_done = stop
+        self._windows_done, self._next_edge = stop, self._edge(stop + 1)
         return Windows(samples.reshape(len(source), -1, self._window), valid, clipped)

@@ -82,7 +82,10 @@ class Recipe(ABC):
 
     @abstractmethod
     def inputs(self, windows: Floats) -> Inputs:
-        """The network's inputs for windows of shape (n, *window_shape). This is the hot path."""
+        """The network's inputs for windows of shape (n, *window_shape). This is the hot path.
+
+        A window with a non-finite sample has a NaN in its row of the smallest input.
+        """
 
     @abstractmethod
     def analyse(self, windows: Floats, members: NDArray[np.intp]) -> tuple[Inputs, Floats]:

@@ -1,15 +1,18 @@
 """Write ONNX graphs node by node, in the shape that onnxruntime runs fastest."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
+from torch.nn.functional import pad
 
 from leakwise.model.runtime import OUTPUT
 
 _OPSET, _IR_VERSION = 18, 9
+_FOLD = 4
 
 
 class Graph:
@@ -50,6 +53,29 @@ class Graph:
         return self.node(
             "Conv", x, weight[:, :, None], bias, strides=[1, conv.stride[0]], pads=[0, padding, 0, padding]
         )
+
+    def strided_conv(
+        self, x: str, conv: nn.Conv1d, norm: nn.BatchNorm1d, length: int, activate: Callable[[str], str]
+    ) -> str:
+        """The same for one row of samples, (n, length), whose padding is its stride; then `activate`.
+
+        The kernels are fastest with many channels and 64 filters. So _FOLD strides of samples become one position's
+        channels, and each filter is repeated at _FOLD offsets, whose outputs are then laid side by side again.
+        """
+        weight, bias = folded(conv, norm)
+        (filters, _, kernel), stride = weight.shape, conv.stride[0]
+        width = _FOLD * stride
+        if stride == 1 or length % width:
+            return activate(self.conv(self.node("Reshape", x, [-1, 1, 1, length]), conv, norm))
+        taps, outputs = -(-(kernel + width - stride) // width), (length + 2 * stride - kernel) // stride + 1
+        shifted = torch.cat([pad(weight, (o, taps * width - kernel - o)) for o in range(0, width, stride)])
+        x = self.node("Transpose", self.node("Reshape", x, [-1, 1, length // width, width]), perm=[0, 3, 1, 2])
+        # A whole position of padding is _FOLD - 1 strides more than was asked for, so that many outputs are dropped.
+        right = -(-(outputs + _FOLD - 1) // _FOLD) + taps - 2 - length // width
+        phases = shifted.reshape(-1, 1, taps, width).permute(0, 3, 1, 2)
+        x = activate(self.node("Conv", x, phases, bias.repeat(_FOLD), pads=[0, 1, 0, right]))
+        x = self.node("Reshape", self.node("Transpose", x, perm=[0, 2, 3, 1]), [0, 1, -1, filters])
+        return self.node("Transpose", self.node("Slice", x, [_FOLD - 1], [_FOLD - 1 + outputs], [2]), perm=[0, 3, 1, 2])
 
     def pool(self, x: str) -> str:
         return self.node("MaxPool", x, kernel_shape=[1, 2], strides=[1, 2])

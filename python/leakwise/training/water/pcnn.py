@@ -36,7 +36,7 @@ class Architecture:
     fusion_residual: bool = True
     dense: int = 20
     dropout: float = 0.5
-    input_limit: float = 0.0  # Clamp standardised inputs to this many deviations; 0 does not. It helps int8.
+    input_limit: float = 0.0  # Clamp every layer's input to this many deviations, for finer int8 steps; 0 does not.
 
     def __post_init__(self) -> None:
         if self.dense < 1 or self.fusion_layers < 0 or not 0 <= self.dropout < 1 or self.input_limit < 0:
@@ -48,18 +48,29 @@ class Architecture:
 class Layer(nn.Module):
     """Convolution, batch norm, ReLU, and perhaps pooling."""
 
-    def __init__(self, channels: int, filters: int, kernel: int, *, stride: int = 1, pool: bool = False) -> None:
+    def __init__(
+        self, channels: int, filters: int, kernel: int, limit: float, *, stride: int = 1, pool: bool = False
+    ) -> None:
         super().__init__()
         self.conv = nn.Conv1d(channels, filters, kernel, stride, padding=stride)
         self.norm = nn.BatchNorm1d(filters)
-        self.pool = pool
+        self.limit, self.pool = float(limit), pool
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = self.norm(self.conv(x))
-        return (nn.functional.max_pool1d(x, 2) if self.pool else x).relu()
+        x = nn.functional.max_pool1d(x, 2) if self.pool else x
+        return nn.functional.hardtanh(x, 0.0, self.limit) if self.limit else x.relu()
 
-    def write_graph(self, graph: Graph, x: str) -> str:
-        x = graph.node("Relu", graph.conv(x, self.conv, self.norm))
+    def write_graph(self, graph: Graph, x: str, row: int | None = None) -> str:
+        """`row` is the length of `x` where it is a bare row of values, not yet a map."""
+
+        def activate(x: str) -> str:
+            return graph.node("Clip", x, 0.0, self.limit) if self.limit else graph.node("Relu", x)
+
+        if row:
+            x = graph.strided_conv(x, self.conv, self.norm, row, activate)
+        else:
+            x = activate(graph.conv(x, self.conv, self.norm))
         return graph.pool(x) if self.pool else x
 
 
@@ -78,12 +89,12 @@ class Stack(nn.Module):
             x = layer(x)
         return x if skip is None else x + skip
 
-    def write_graph(self, graph: Graph, x: str) -> str:
+    def write_graph(self, graph: Graph, x: str, row: int | None = None) -> str:
         skip = None
         for index, layer in enumerate(self.layers):
             assert isinstance(layer, Layer)
             skip = x if index == self.residual_from else skip
-            x = layer.write_graph(graph, x)
+            x = layer.write_graph(graph, x, None if index else row)
         return x if skip is None else graph.node("Add", x, skip)
 
 
@@ -100,7 +111,7 @@ class PCNN(LeakNetwork):
         self.register_buffer("mean", torch.zeros(count))
         self.register_buffer("scale", torch.ones(count))
         try:
-            self.streams = nn.ModuleList(_stream(spec) for spec in architecture.streams)
+            self.streams = nn.ModuleList(_stream(spec, architecture.input_limit) for spec in architecture.streams)
             with torch.no_grad():
                 _, width, length = self.eval()._joined(torch.zeros(1, recipe.window), torch.zeros(1, count)).shape
         except (RuntimeError, KeyError, IndexError, ValueError) as error:
@@ -108,7 +119,7 @@ class PCNN(LeakNetwork):
                 f"These streams make no network ({error}). Each needs an input ({', '.join(self._columns)}) and "
                 "kernels that fit it, and all must end with as many filters."
             ) from error
-        layers = [Layer(width, width, 3) for _ in range(architecture.fusion_layers)]
+        layers = [Layer(width, width, 3, architecture.input_limit) for _ in range(architecture.fusion_layers)]
         self.fusion = Stack(layers, 0 if architecture.fusion_residual else None)
         self.hidden = nn.Linear(width * length, architecture.dense)
         self.dropout = nn.Dropout(architecture.dropout)
@@ -142,7 +153,7 @@ class PCNN(LeakNetwork):
                 x = x if spec.input == "features" else graph.node("Slice", x, [first], [stop], [1])
             if limit := float(self.architecture.input_limit):
                 x = graph.node("Clip", x, -limit, limit)
-            maps.append(stream.write_graph(graph, graph.node("Reshape", x, [-1, 1, 1, stop - first])))
+            maps.append(stream.write_graph(graph, x, stop - first))
         x = self.fusion.write_graph(graph, graph.node("Concat", *maps, axis=3) if len(maps) > 1 else maps[0])
         x = graph.node("Relu", graph.dense(graph.node("Flatten", x), self.hidden))
         return graph.node("Gemm", x, self.output.weight.diff(dim=0), self.output.bias.diff(), transB=1)
@@ -156,12 +167,12 @@ class PCNN(LeakNetwork):
         return torch.cat(maps, dim=2)
 
 
-def _stream(spec: StreamSpec) -> Stack:
+def _stream(spec: StreamSpec, limit: float) -> Stack:
     layers, channels = [], 1
     for index, kernel in enumerate(spec.kernels):
         filters = spec.filters[min(index, len(spec.filters) - 1)]
         stride = _RAW_STRIDE if spec.input == "raw" and index == 0 else 1
         pool = index < min(_POOLED_LAYERS, len(spec.kernels) - 1)
-        layers.append(Layer(channels, filters, kernel, stride=stride, pool=pool))
+        layers.append(Layer(channels, filters, kernel, limit, stride=stride, pool=pool))
         channels = filters
     return Stack(layers, 3 if spec.residual else None)
