@@ -75,6 +75,7 @@ def threads() -> Iterator[Row]:
     water, x, windows = detector("water"), recordings.sound(10, 4096), recordings.windows("water", 256)
     jobs = {
         "`score` of 10 s": (partial(water.score, x, 4096), 400),
+        "`score` of two minutes": (partial(water.score, recordings.sound(120, 4096), 4096), 30),
         "`score_windows` of 256": (partial(water.score_windows, windows), 40),
     }
     with ThreadPoolExecutor(2) as pool:

@@ -14,7 +14,6 @@ from leakwise.detection.windows import checked_rate
 from leakwise.dsp import as_samples
 from leakwise.errors import LeakwiseError, UnreadableError
 from leakwise.model.file import Model, load_model
-from leakwise.model.runtime import MAX_BATCH
 from leakwise.reading import open_recording
 from leakwise.recipes.base import Floats, Recipe
 
@@ -101,8 +100,8 @@ class Detector:
                 "use score() for a recording."
             )
         scores = np.empty(len(array), np.float32)
-        for start in range(0, len(array), MAX_BATCH):
-            scores[start : start + MAX_BATCH] = self._score_batch(as_samples(array[start : start + MAX_BATCH]))
+        for start in range(0, len(array), recipe.batch):
+            scores[start : start + recipe.batch] = self._score_batch(as_samples(array[start : start + recipe.batch]))
         return scores
 
     def stream(self, sample_rate: float, *, recent_s: float | None = None, keep_s: float = 3600.0) -> Stream:
@@ -116,7 +115,7 @@ class Detector:
         import soundfile
 
         recipe = self.model.recipe
-        noise = np.random.default_rng(0).standard_normal((MAX_BATCH, *recipe.window_shape), np.float32) / 100
+        noise = np.random.default_rng(0).standard_normal((recipe.batch, *recipe.window_shape), np.float32) / 100
         self.score_windows(noise)
         for rate in (recipe.sample_rate, 2 * recipe.sample_rate):
             samples = np.resize(noise, round(recipe.min_valid_s * rate))

@@ -129,7 +129,7 @@ class Stream:
             raise LeakwiseError("This stream is closed. Start another with detector.stream(sample_rate).")
 
     def _flush(self, *, finish: bool) -> None:
-        if self._tracks:
+        if self._windower and self._windower.has_window_waiting:
             self.feed(np.empty((len(self._tracks), 0), np.float32), last=True)
         for track in self._tracks if finish else ():
             track.finish()

@@ -62,8 +62,8 @@ def summarise(
 def _channel(
     recipe: Recipe, track: Track, index: int, judge: Judge, since: float, span_s: float
 ) -> tuple[ChannelResult, Finding | None]:
-    times, scores, clipped = (np.concatenate(parts) for parts in zip(_NO_WINDOWS, *track.windows, strict=True))
-    first = np.searchsorted(times, since)
+    times, scores, clipped = map(np.concatenate, zip(_NO_WINDOWS, *track.windows, strict=True))
+    first = times.searchsorted(since) if since else 0
     times, scores = times[first:], scores[first:]
     common: dict[str, Any] = {"channel": index, "window_times": times, "window_scores": scores}
     valid = int(np.count_nonzero(scores == scores))

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,15 @@ class Scored(NamedTuple):
     clipped: NDArray[np.bool_]
 
 
+@dataclass(slots=True)
+class _Stretch:
+    """The windows of one segment. `measures` holds blocks of rows, for the valid ones."""
+
+    times: list[float] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    measures: list[Floats] = field(default_factory=list)
+
+
 def judged_segment(model: Model, evidence: Evidence, start: float, end: float) -> Segment:
     verdict, probability, alike, _ = model.rule.judge(evidence, model.recipe)
     return Segment(
@@ -37,24 +47,26 @@ class Track:
         self.windows: deque[Scored] = deque()
         self.segments: deque[Segment] = deque()
         self.missing_band: deque[tuple[float, str]] = deque()  # When, and why.
-        # The latest segment's worth of windows: a short last segment reaches back into its predecessor.
-        self._latest: deque[tuple[float, float, Floats | None]] = deque(maxlen=model.recipe.segment_windows)
-        self._unjudged = 0
+        self._filling, self._previous = _Stretch(), _Stretch()
 
     def add(self, scored: Scored, measures: Floats) -> None:
         """Take new windows, and the measures of those that are valid."""
         self.windows.append(scored)
-        rows = iter(measures)
-        for time, score in zip(scored.times.tolist(), scored.scores.tolist(), strict=True):
-            self._latest.append((time, score, None if math.isnan(score) else next(rows)))
-            self._unjudged += 1
-            if self._unjudged == self._latest.maxlen:
+        size, times, scores = self._model.recipe.segment_windows, scored.times.tolist(), scored.scores.tolist()
+        while scores:
+            stretch, room = self._filling, size - len(self._filling.scores)
+            valid = len(_valid(scores[:room]))
+            stretch.times += times[:room]
+            stretch.scores += scores[:room]
+            stretch.measures += [measures[:valid]] if valid else []
+            times, scores, measures = times[room:], scores[room:], measures[valid:]
+            if len(stretch.scores) == size:
                 self._judge()
 
     def finish(self) -> None:
         """Judge what is left, at a long gap or the end of the feed."""
         self._judge()
-        self._latest.clear()
+        self._previous = _Stretch()
 
     def unfinished(self) -> list[Segment]:
         """A provisional verdict on the windows that no segment covers yet, if they are enough."""
@@ -77,18 +89,23 @@ class Track:
                 self.missing_band.append((segment.end, cause))
             else:
                 self.segments.append(segment)
-        self._unjudged = 0
+        self._previous, self._filling = self._filling, _Stretch()
 
     def _segment(self) -> Segment | None:
-        recipe = self._model.recipe
-        if self._unjudged < recipe.min_valid_windows:
+        recipe, stretch = self._model.recipe, self._filling
+        if len(stretch.scores) < recipe.min_valid_windows:
             return None
-        valid = [(score, measures) for _, score, measures in self._latest if measures is not None]
+        borrowed = self._previous.scores[len(stretch.scores) :]  # A short last segment reaches back to fill itself.
+        valid = _valid(borrowed + stretch.scores)
         if len(valid) < recipe.min_valid_windows:
             return None
-        evidence = recipe.evidence(np.array([measures for _, measures in valid]))
-        median = min(max(sorted(score for score, _ in valid)[len(valid) // 2], _SUREST), 1 - _SUREST)
+        parts = self._previous.measures + stretch.measures if borrowed else stretch.measures
+        evidence = recipe.evidence((np.concatenate(parts) if len(parts) > 1 else parts[0])[-len(valid) :])
+        median = min(max(sorted(valid)[len(valid) // 2], _SUREST), 1 - _SUREST)
         evidence[NETWORK.name] = math.log(median / (1 - median))
-        evidence[UNHEARD] = 1 - (1 - evidence.get(UNHEARD, 0.0)) * len(valid) / len(self._latest)
-        start, end = self._latest[-self._unjudged][0], self._latest[-1][0] + recipe.window_s
-        return judged_segment(self._model, evidence, start, end)
+        evidence[UNHEARD] = 1 - (1 - evidence.get(UNHEARD, 0.0)) * len(valid) / (len(borrowed) + len(stretch.scores))
+        return judged_segment(self._model, evidence, stretch.times[0], stretch.times[-1] + recipe.window_s)
+
+
+def _valid(scores: list[float]) -> list[float]:
+    return [score for score in scores if score == score]

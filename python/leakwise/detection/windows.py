@@ -17,8 +17,7 @@ _DROPOUT_S = 0.025  # A live sensor never holds one value this long.
 _CLIPPED_SHARE = 0.001
 _CLIPPED_MIN_SWING = 0.01  # A faint signal repeats its extremes because it has few steps, not because it clips.
 _LARGEST_SAMPLE = 1e12  # Sums of squares of larger samples overflow float32.
-_BLOCK_WINDOWS = 32
-_BLOCK_SAMPLES = 1 << 20
+_BLOCK_SAMPLES = 1 << 21
 
 
 class Windows(NamedTuple):
@@ -66,7 +65,7 @@ class Windower:
     """Cuts one unbroken feed into windows, judging dropouts and clipping before it resamples."""
 
     def __init__(self, recipe: Recipe, sample_rate: float) -> None:
-        self._window = recipe.window
+        self._window, self._batch = recipe.window, recipe.batch
         self._step = recipe.window * sample_rate / recipe.sample_rate  # Source samples in a window.
         self._dropout = max(2, round(_DROPOUT_S * sample_rate))
         same_rate = sample_rate == recipe.sample_rate
@@ -80,7 +79,7 @@ class Windower:
 
     def push(self, chunk: NDArray[np.generic], *, last: bool = False) -> Iterator[Windows]:
         """Yield the windows that `chunk`, (channels, n), completes. `last` ends the feed."""
-        size = max(1, min(math.ceil(_BLOCK_WINDOWS * self._step), _BLOCK_SAMPLES // len(chunk)))
+        size = math.ceil(self._step * max(1, min(self._batch, _BLOCK_SAMPLES // (self._step * len(chunk)))))
         for start in range(0, max(1, chunk.shape[1]), size):
             block = as_samples(chunk[:, start : start + size])
             margin = 0 if last and start + size >= chunk.shape[1] else self._margin
@@ -97,6 +96,11 @@ class Windower:
         self._kept.append(as_samples(chunk).copy())
         self._seen = seen
         return True
+
+    @property
+    def has_window_waiting(self) -> bool:
+        """Whether a whole window waits only for the samples that the resampler reads beyond it."""
+        return self._seen >= self._next_edge
 
     def _edge(self, window: int) -> int:
         return int(window * self._step + 0.5)

@@ -43,7 +43,7 @@ WATER_FEATURE_NAMES = (
 )
 
 # Rows go from the core to Numba in groups of about this many samples, which stay in the second-level cache.
-_GROUP_SAMPLES = 64_000
+_GROUP_SAMPLES = 128_000
 
 
 @cache

@@ -19,7 +19,10 @@ class Logistic:
     bias: float = 0.0
 
     def __call__(self, evidence: Evidence) -> float:
-        return self.bias + sum(weight * evidence[name] for name, weight in self.weights.items())
+        total = self.bias
+        for name, weight in self.weights.items():
+            total += weight * evidence[name]
+        return total
 
 
 class Judgement(NamedTuple):

@@ -24,6 +24,7 @@ class Network:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.inter_op.allow_spinning", "0")
+        options.enable_cpu_mem_arena = False  # Threads would queue for its lock.
         options.log_severity_level = 3
         self.graph = graph
         self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -53,17 +54,22 @@ class Recipe(ABC):
         if self.min_valid_windows > self.segment_windows:
             raise LeakwiseError(f"min_valid_s={self.min_valid_s} exceeds segment_s={self.segment_s}. Lower it.")
 
-    @property
+    @cached_property
     def window_s(self) -> float:
         return self.window / self.sample_rate
 
-    @property
+    @cached_property
     def segment_windows(self) -> int:
         return max(1, round(self.segment_s / self.window_s))
 
-    @property
+    @cached_property
     def min_valid_windows(self) -> int:
         return max(1, round(self.min_valid_s / self.window_s))
+
+    @cached_property
+    def batch(self) -> int:
+        """How many windows to work on at once: enough to share the overheads, few enough to stay in the cache."""
+        return max(1, min(32, 640_000 // (self.microphones * self.window)))
 
     @property
     def window_shape(self) -> tuple[int, ...]:

@@ -1,7 +1,9 @@
 """Buried water mains: the PCNN's inputs, and the evidence of a noise that never stops."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,12 @@ _MOST_TONES = 0.5  # Of the power in the hiss band.
 _MOST_HUM = 0.9  # Of all power: pipes ring at low frequencies, so more is allowed there.
 _MOST_WANDER_DB = 6.0
 _EMPTY_DB = -70.0  # Under the whole sound: further than a sensor's own hiss lies.
+
+
+@cache
+def _steady_noise() -> Any:
+    """Imported late, since it loads Numba."""
+    return import_module("leakwise.recipes.steady_noise")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,10 +111,9 @@ class WaterRecipe(Recipe):
         )
 
     def evidence(self, measures: Floats) -> Evidence:
-        from leakwise.recipes.steady_noise import NAMES, steady_noise
-
-        first_hiss = max(0, self._bin(self.hiss_band[0]) - self._bin(_RUMBLE_HZ))
-        return dict(zip(NAMES, steady_noise(measures.reshape(-1, measures.shape[-1]), first_hiss), strict=True))
+        measuring, first_hiss = _steady_noise(), max(0, self._bin(self.hiss_band[0]) - self._bin(_RUMBLE_HZ))
+        values = measuring.steady_noise(measures.reshape(-1, measures.shape[-1]), first_hiss)
+        return dict(zip(measuring.NAMES, values, strict=True))
 
     def objections(self, evidence: Evidence) -> list[str]:
         objections = []
@@ -141,7 +148,7 @@ class WaterRecipe(Recipe):
             sentences.append(f"Narrow tones, left out of the floor, carry {evidence['hum_share']:.0%} of the sound.")
         return sentences
 
-    @property
+    @cached_property
     def _n_fft(self) -> int:
         return 1 << (self.window // 2 - 1).bit_length()
 
