@@ -1,6 +1,6 @@
 """Every figure of docs/ultrasonic.md. All of them are on simulated sound.
 
-python bench/ultrasonic_accuracy.py [scenes] [snr] [signals] [adapt] [scarce]
+python bench/ultrasonic_accuracy.py [scenes] [fresh] [snr] [signals] [adapt] [scarce]
 """
 
 import argparse
@@ -31,6 +31,7 @@ from leakwise.training.ultrasonic.method import share_of
 
 ROOT = Path(__file__).resolve().parents[1]
 HELD_OUT_SCENES, TRAINING_SCENES = 400, 300
+FRESH_SEED = 77
 DETECTOR = Detector("ultrasonic")
 
 
@@ -65,10 +66,15 @@ def show(name, right):
     print(f"  {name:44}" + "  ".join(f"{key} {100 * value:.2f}" for key, value in figure.items()))
 
 
-def scenes():
+def fresh():
+    """The shipped model on target scenes that no earlier network was scored on."""
+    scenes(plant_clips(TARGET, HELD_OUT_SCENES, seed=FRESH_SEED))
+
+
+def scenes(clips=None):
     """The shipped model on the committed target scenes."""
     right, verdicts = defaultdict(list), defaultdict(Counter)
-    for clip in held_out():
+    for clip in clips or held_out():
         nearest = np.argsort(-np.median(ultrasonic_patterns(frames(clip.samples))[1], axis=(0, 1)))
         for name, channels in (("four microphones", nearest), ("the best microphone alone", nearest[:1])):
             scores = DETECTOR.score_windows(
@@ -193,7 +199,14 @@ def adapt_to_a_quiet_recorder():
             print(f"  {name}, {label:35}{dict(Counter(detector.score(take, RATE).verdict for take in part))}")
 
 
-PARTS = {"scenes": scenes, "snr": snr, "signals": signals, "adapt": adapt_to_a_quiet_recorder, "scarce": scarce}
+PARTS = {
+    "scenes": scenes,
+    "fresh": fresh,
+    "snr": snr,
+    "signals": signals,
+    "adapt": adapt_to_a_quiet_recorder,
+    "scarce": scarce,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

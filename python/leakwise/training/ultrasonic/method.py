@@ -39,20 +39,21 @@ _ANY_LEVEL_DB = 240.0  # Floats may be in any unit.
 
 @dataclass(frozen=True, kw_only=True)
 class Transfer:
-    """The `[transfer]` table of a settings file. The paper's own training has the last five at 0."""
+    """The `[transfer]` table of a settings file. The paper's own training has the last six at 0."""
 
     pretrained: bool = True  # False is the paper's non-TL: stage 2 from scratch.
     frozen: bool = True  # Whether stage 2 leaves the pretrained CNNs alone.
     target_share: float = 1.0  # Of the target's training frames, drawn at random from each label.
     source_scenes: int = 200  # Simulated for stage 1, beside any recordings whose domain is "source".
     target_scenes: int = 0  # Simulated for stage 2, beside the target recordings.
+    finishing_scenes: int = 0  # Further target scenes, new to the network, on which `[finishing]` ends stage 2.
     assorted_clips: int = 2000  # Hisses, rooms, tones and knocks that follow no one simulator's physics.
     rehearsal: float = 1.0  # Source frames in each epoch of stage 2, for each target frame, so that it stays general.
     fewer_microphones: float = 0.25  # The share of recordings that are heard by only one or two as well.
 
     def __post_init__(self) -> None:
         amounts = self.source_scenes, self.target_scenes, self.assorted_clips, self.rehearsal, self.fewer_microphones
-        if not 0 < self.target_share <= 1 or min(amounts) < 0:
+        if not 0 < self.target_share <= 1 or min(*amounts, self.finishing_scenes) < 0:
             raise LeakwiseError(f"{self}: target_share must be above 0 and at most 1, and no amount below 0.")
 
 
@@ -77,6 +78,7 @@ class UltrasonicMethod(Method):
         "levels": Levels(),
         "pretraining": Schedule(),
         "training": Schedule(),
+        "finishing": Schedule(epochs=6, cosine_decay=True),
         "validation": Validation(every_fold=False),
     }
 
@@ -103,7 +105,15 @@ class UltrasonicMethod(Method):
         if transfer.pretrained or transfer.rehearsal:
             source = self.source_examples([clip for clip in clips if not self.tested(clip)], run)
         stage_one = self.fit_stage_one(source, run) if source and transfer.pretrained else None
-        return self.fit_stage_two(stage_one, target, run, source)
+        return self.finish(self.fit_stage_two(stage_one, target, run, source), source, run)
+
+    def finish(self, network: FusionNetwork, source: Examples | None, run: Run) -> FusionNetwork:
+        """Many epochs over the same scenes learn them by heart; a few over new ones undo that."""
+        transfer, run = self.settings["transfer"], replace(run.part("finishing"), seed=run.seed + 1)
+        if transfer.finishing_scenes:
+            fresh = self._simulate(TARGET, transfer.finishing_scenes, 0, run)
+            self._fit_rehearsing(network, fresh, source, transfer.rehearsal, self.settings["finishing"], run)
+        return network
 
     def fit_rule(self, outcomes: Sequence[Outcome], other_sounds: Sequence[Outcome]) -> Rule:
         rule, levels = super().fit_rule(outcomes, other_sounds), self.settings["levels"]
