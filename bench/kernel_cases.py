@@ -8,11 +8,11 @@ import bottleneck
 import librosa
 import numpy as np
 import numpy_rms
-import peers
 import soxr
-from harness import Case, Target, at_best_batch
 
 import leakwise as lw
+import peers
+from harness import Case, Target, at_best_batch
 from leakwise.dsp import resample
 
 NO_LOSS = (Target(1.0),)

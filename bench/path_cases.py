@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import recordings
 import soundfile
 import soxr
-import stacks
 import torch
-from harness import OURS, Case, Target
 
 import leakwise as lw
+import recordings
+import stacks
+from harness import OURS, Case, Target
 from leakwise.archive import read_results, score_to_table
 from leakwise.model.file import load_model
 from leakwise.training.export import export

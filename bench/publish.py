@@ -55,6 +55,19 @@ def system_table(results: Results) -> str:
     return table(["Measure", "Result", "Target"], rows)
 
 
+def limits_table(results: Results) -> str:
+    rows = [
+        [row["name"], figure(row["us"]), row["bound"], figure(row["limit_us"]), f"{row['us'] / row['limit_us']:.1f}x"]
+        for row in results["limits"]
+    ]
+    method = (
+        f"The arithmetic limit is a large matrix product, here {results['limits'][0]['peak_gflops']:.0f} GFLOP/s, "
+        "with an FFT counted as 2.5 n log2 n.\nThe memory limit is one plain read or copy of the same input. "
+        "Times are the best of 40."
+    )
+    return f"{method}\n\n" + table(["Kernel", "µs", "Nearer limit", "Limit, µs", "Over the limit"], rows)
+
+
 def machine_text(results: Results) -> str:
     machine = results["machine"]
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
@@ -88,7 +101,7 @@ def chart(results: Results) -> Any:
 if __name__ == "__main__":
     wide, narrow = (json.loads(Path(name).read_text()) for name in sys.argv[1:3])
     parts = {group: case_table(wide, narrow, group) for group in ("headline", "sizes", "interfaces")}
-    parts |= {"system": system_table(wide), "machine": machine_text(wide)}
+    parts |= {"system": system_table(wide), "limits": limits_table(wide), "machine": machine_text(wide)}
     page = DOCS / "performance.md"
     marked = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
     page.write_text(marked.sub(lambda m: f"{m[1]}{parts[m[2]]}\n{m[3]}", page.read_text("utf-8")), "utf-8")

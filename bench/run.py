@@ -1,8 +1,8 @@
 """Time leakwise beside its peers on one core, print the ratios, and save them as JSON.
 
     python bench/run.py                          everything
-    python bench/run.py --group headline         or: sizes, interfaces, system
-    python bench/run.py --match MFCC             cases whose name has this text
+    python bench/run.py --group headline         or: sizes, interfaces, limits, system
+    python bench/run.py --match mfcc             only cases of this kind
     python bench/run.py --size mfcc:64,16000,400,160,40 --size rms:1000000,2048,512
 
 Sizes: mfcc:ROWS,SAMPLES[,FRAME,HOP,MELS]  rms:SAMPLES,WINDOW,HOP  weighting:ROWS,SAMPLES  tfd:ROWS,SAMPLES
@@ -24,7 +24,7 @@ PACKAGES = (
     "numpy scipy numba torch onnxruntime openvino librosa audioflux kaldi-native-fbank python_speech_features pyFFTW "
     "bottleneck numpy-rms soxr soundfile"
 )
-GROUPS = ("headline", "sizes", "interfaces", "system")
+GROUPS = ("headline", "sizes", "interfaces", "limits", "system")
 _MARKS = {True: "met", False: "MISSED", None: ""}
 
 
@@ -81,7 +81,7 @@ def main() -> None:
     from harness import OURS, measure
 
     groups = arguments.group or ([] if arguments.size else list(GROUPS))
-    results: dict[str, Any] = {"machine": machine(), "cases": [], "system": []}
+    results: dict[str, Any] = {"machine": machine(), "cases": [], "limits": [], "system": []}
     for group, make in case_makers(groups, arguments.size):
         if arguments.match.lower() not in f"{make.func.__name__} {make.args}".lower():
             continue
@@ -93,6 +93,12 @@ def main() -> None:
                 f"    {ratio['ratio']:6.2f}x {ratio['peer']} ({result['warm_us'][ratio['peer']]:g} us) {target}",
                 flush=True,
             )
+    if "limits" in groups:
+        import limits
+
+        for row in limits.rows():
+            results["limits"].append(row)
+            print(f"{row['name']}: {row['us']:.3g} us; the {row['bound']} limit is {row['limit_us']:.3g} us")
     if "system" in groups:
         import system
 

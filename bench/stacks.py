@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import openvino
-import peers
 import torch
-from harness import BATCH_SIZES, fastest, in_batches
 from onnxruntime import quantization
-from peers import Array, Step
 
+import peers
+from harness import BATCH_SIZES, fastest, in_batches
 from leakwise.model.file import load_model
 from leakwise.training.method import restore
+from peers import Array, Step
 
 # Quantising every node would put the unstandardised features into 8 bits, and ruin the scores.
 _CONVOLUTIONAL = ["Conv", "Relu", "Clip", "MaxPool", "Concat", "Add"]

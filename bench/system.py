@@ -12,14 +12,14 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+
 import recordings
 import stacks
 from harness import seconds
-from path_cases import detector, scratch
-
 from leakwise.simulation.water import simulate_water
 from leakwise.training.loop import Run, Schedule, fit_network
 from leakwise.training.method import make_method
+from path_cases import detector, scratch
 
 Row = dict[str, Any]
 COMMAND = [sys.executable, "-m", "leakwise"]

@@ -1,6 +1,7 @@
 """The headline cases under pytest-benchmark, for comparing one commit with another: `pytest bench`."""
 
 import pytest
+
 from run import case_makers, use_one_thread
 
 use_one_thread()

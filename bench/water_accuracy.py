@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from plain_rules import RULES, judged_by, plain_measures
 
 from leakwise.clips import Clip, grouped, load_clips
 from leakwise.detection.stream import score_recording
@@ -24,6 +23,7 @@ from leakwise.progress import progress_bar
 from leakwise.training.method import Method, make_method
 from leakwise.training.train import Trained, load_other_sounds, other_sound_figures, read_config, train
 from leakwise.training.validation import Fold, Heard, hear, joined
+from plain_rules import RULES, judged_by, plain_measures
 
 CONFIG = Path(__file__).parents[1] / "models" / "water.toml"
 SEED = 1000  # Its splits played no part in designing the model.

@@ -124,6 +124,17 @@ def test_window_scores_do_not_depend_on_their_batch(water, sounds):
     assert water.score_windows(np.empty((0, 4000))).shape == (0,)
 
 
+@pytest.mark.parametrize("model", ["water", "ultrasonic"])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_only_a_window_with_a_non_finite_sample_scores_nan(model, bad):
+    detector = lw.Detector(model)
+    windows = np.random.default_rng(0).standard_normal((9, *detector.recipe.window_shape), np.float32)
+    expected, rows = detector.score_windows(windows), windows.reshape(9, -1)
+    for row in range(1, 9):
+        rows[row, (row - 1) * (rows.shape[1] - 1) // 7] = bad
+    np.testing.assert_allclose(detector.score_windows(windows), [expected[0], *[np.nan] * 8], atol=1e-5)
+
+
 def test_no_batch_exceeds_the_cap(water, sounds, monkeypatch):
     sizes, run = [], Network.run
     monkeypatch.setattr(Network, "run", lambda self, batch: sizes.append(len(batch["raw"])) or run(self, batch))

@@ -26,4 +26,5 @@ def test_int8_scores_are_the_same_on_a_processor_without_vnni(shared, water, tmp
     np.savez(files[1], **inputs)
     emulated = ["qemu-x86_64", "-cpu", "Haswell,check=off", sys.executable, "-c", SCORE, *files]
     subprocess.run(emulated, check=True, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"}, timeout=600)
-    np.testing.assert_allclose(np.load(files[2]), water.model.network(inputs), atol=1e-4)
+    # The integer sums are equal, but the float32 layers round otherwise, which can move a value by one int8 step.
+    np.testing.assert_allclose(np.load(files[2]), water.model.network(inputs), atol=0.005)

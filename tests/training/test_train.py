@@ -84,7 +84,6 @@ def test_the_int8_gate_stops_a_graph_that_moves_probabilities(water, clips):
         def run(self, batch):
             return 1 - super().run(batch)
 
-    overall = replace(water.model.rule.overall, weights={"network": 1.0}, bias=0.0)
-    model = replace(water.model, rule=replace(water.model.rule, overall=overall))
+    model = water.model
     assert gate(model, model, clips)["passed"]
     assert not gate(model, replace(model, network=Contrary(model.network.graph)), clips)["passed"]

@@ -53,7 +53,7 @@ def correlate(a: Values, b: Values, sample_rate: float, max_delay: float, band: 
     cross = first.conj() * second
 
     best = _search_bands(cross, low, period, max_delay)
-    weights = np.zeros(high, np.float32)
+    weights: NDArray[np.floating] = np.zeros(high, np.float32)
     weights[best.bins] = 1
     delay = best.delay
     if best.clarity >= 1:

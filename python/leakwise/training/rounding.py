@@ -5,6 +5,7 @@ Each weight's rounding error is passed on to the weights not yet rounded, in pro
 """
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -27,7 +28,7 @@ def with_rounded_weights(graph: bytes, names: Collection[str], batches: Iterable
     probe = onnx.load_from_string(graph)
     probe.graph.output.extend(onnx.helper.make_empty_tensor_value_info(node.input[0]) for node in convolutions)
     session = Network(probe.SerializeToString()).session
-    moments = [np.float64(0)] * len(convolutions)
+    moments: list[Any] = [0.0] * len(convolutions)
     for batch in batches:
         for index, (node, x) in enumerate(zip(convolutions, session.run(None, batch)[1:], strict=True)):
             patches = _patches(x, node, constants[node.input[1]].dims[-1])
