@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakwise.field.whitening import Spectrum, Values, cell_sums, flat_spectrum
 
