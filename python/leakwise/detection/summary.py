@@ -14,6 +14,10 @@ from leakwise.verdicts import Status
 
 Judge = Callable[[Sequence[Segment], float, int, int], Finding]
 _NO_WINDOWS = Scored(np.empty(0), np.empty(0, np.float32), np.empty(0, np.bool_))
+_GROUNDS = {
+    "leak": ["It is as loud as a leak, and sounds like one."],
+    "no_leak": ["It is quieter than a leak, and does not sound like one."],
+}
 SIMULATED = "This model was trained on simulated leaks only."
 
 
@@ -42,7 +46,8 @@ def summarise(
     reasons = [finding.remark] if finding.remark else []
     if finding.verdict == "leak" and len(channels) > 1:
         reasons.append(f"The microphone or sensor on channel {best.channel} (counting from 0) hears the leak best.")
-    reasons += model.rule.judge(evidence, model.recipe).doubts + model.recipe.describe(evidence)
+    reasons += _GROUNDS.get(finding.verdict) or model.rule.judge(evidence, model.recipe).doubts
+    reasons += model.recipe.describe(evidence)
     return Result(
         status="ok",
         model=model.name,

@@ -42,6 +42,7 @@ def report_figure(report: dict[str, Any], splits: Sequence[Sequence[Outcome]]) -
             f"n={b['recordings']:.0f}", (b["stated"], b["observed"]), (-8, 7), textcoords="offset points"
         )
     calibration.set(title="Calibration, labels weighted equally", xlabel="stated probability", ylabel="share that leak")
+    calibration.set_ylim(-0.05, 1.12)
 
     sides = [probability[~leak], probability[leak]]
     weights = [np.full(len(side), 1 / len(splits)) for side in sides]
