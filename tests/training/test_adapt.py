@@ -57,6 +57,12 @@ def test_one_somewhat_quiet_site_is_not_taken_for_another_gain(water, sounds, tm
     assert rule.leak_above > water.model.rule.leak_above
 
 
+def test_sites_that_the_base_model_knows_are_not_called_held_out(sounds, tmp_path):
+    first = adapt(clips(sounds.street, False, 3), "water", tmp_path / "a.onnx")
+    second = adapt(clips(sounds.street, False, 3), tmp_path / "a.onnx", tmp_path / "b.onnx")
+    assert (first.report["basis"], second.report["basis"]) == ("sites held out", "sites not held out")
+
+
 def test_leaks_alone_are_refused(sounds, tmp_path):
     with pytest.raises(lw.LeakwiseError, match="no_leak recording"):
         adapt(clips(sounds.leak, True, 2), "water", tmp_path / "m.onnx")

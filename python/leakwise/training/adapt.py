@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leakwise.clips import Clip, fingerprint, grouped, load_clips, read_clip, site_marks
+from leakwise.clips import Clip, find_copies, fingerprint, grouped, load_clips, read_clip, site_marks
 from leakwise.errors import LeakwiseError
 from leakwise.evaluation.figures import figures
 from leakwise.evaluation.outcomes import Outcome
@@ -61,6 +61,9 @@ def adapt(
     adapted, refitted = _adapted(base, method, network, clips, run)
     # Stretches cut from one recording, or recordings of one site, share that site.
     sites_held_out = all(clip.group for clip in given) and len({clip.group for clip in own}) > 1
+    marks, old_marks = [fingerprint(clip) for clip in own], base.card.get("fingerprints", [])
+    sites, old_sites = site_marks(given), base.card.get("sites", [])
+    sites_held_out &= not any(find_copies(marks, old_marks)) and set(sites).isdisjoint(old_sites)
     report |= {
         "base": base.name,
         "adapted_on": describe_clips(own),
@@ -77,8 +80,8 @@ def adapt(
     card = base.card | {
         "simulated": base.simulated and all(clip.simulated for clip in own if clip.leak),
         "adaptation": report,
-        "fingerprints": [*base.card.get("fingerprints", []), *map(fingerprint, own)],
-        "sites": [*base.card.get("sites", []), *site_marks(given)],
+        "fingerprints": old_marks + marks,
+        "sites": old_sites + sites,
     }
     adapted = replace(adapted, card=card)
     if refitted:
