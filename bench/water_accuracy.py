@@ -89,6 +89,13 @@ def ambient(model: Model, data: Path) -> None:
     print("  called leak:", [Path(o.name).name for o in outcomes if o.result.verdict == "leak"])
 
 
+def other_gains(model: Model, clips: Sequence[Clip]) -> None:
+    """The final model has heard these loggers, so this shows only what gain does."""
+    for gain in (0.05, 1, 4):
+        outcomes = hear(model, [replace(clip, samples=clip.samples * np.float32(gain)) for clip in clips])
+        print(f"gain {gain}: {figures([outcomes])['confusion']}")
+
+
 def quietest(clip: Clip) -> Clip:
     size, step = round(QUIET_S * clip.sample_rate), round(clip.sample_rate / 4)
     stretches = np.lib.stride_tricks.sliding_window_view(clip.samples[0], size)[::step]
@@ -130,6 +137,7 @@ def print_card(trained: Trained, data: Path) -> None:
     print(report_text(trained.report), trained.model.rule, trained.model.card["int8_gate"], sep="\n\n", end="\n\n")
     comparison(trained, clips, load_other_sounds(data / "everyday", trained.model.recipe.segment_s))
     ambient(trained.model, data)
+    other_gains(trained.model, clips)
     without_leaks(trained, clips)
 
 

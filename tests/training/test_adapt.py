@@ -40,6 +40,7 @@ def test_a_no_leak_recording_that_leaks_is_named_and_left_out(sounds, tmp_path):
     assert "hissing.wav is labelled no_leak but sounds like a leak" in left_out
     assert ("on 2 recordings" in left_out, "on 3 recordings" in kept) == (True, True)
     assert "sites not held out" in left_out
+    assert "dB quieter" in left_out
 
 
 def test_faint_leaks_labelled_no_leak_are_named_even_with_nothing_to_compare(sounds, tmp_path):

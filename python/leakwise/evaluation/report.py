@@ -110,6 +110,9 @@ def adaptation_text(report: dict[str, Any]) -> str:
     fate = "Kept as asked" if report["suspects_kept"] else "Left out (--keep-suspects keeps it)"
     lines += [f"{fate}: {name} is labelled no_leak but sounds like a leak." for name in report["suspects"]]
     lines.append(f"Adapted {report['base']} on {report['adapted_on']}.")
+    if gain := round(report["gain_db"]):
+        direction = "louder" if gain > 0 else "quieter"
+        lines.append(f"These are about {abs(gain)} dB {direction} than it knew, so it now expects leaks to be too.")
     if report["helped"] is None:
         lines.append("Whether it helped could not be checked: that takes at least two no_leak recordings.")
     else:

@@ -75,6 +75,7 @@ def adapt(
         "helped": _merit(after) > _merit(before) if after else None,
         "figures": figures([after]) if after else None,
         "findings": findings,
+        "gain_db": adapted.rule.usual["leak"]["floor_db"][0] - base.rule.usual["leak"]["floor_db"][0],
         "levels_db": adapted.rule.familiar.get("floor_db"),
     }
     card = base.card | {
