@@ -42,8 +42,7 @@ class Stream:
         self._recent_s = min(_RECENT_SEGMENTS * recipe.segment_s, self._keep_s) if recent_s is None else float(recent_s)
         if not recipe.segment_s <= self._recent_s <= keep_s:
             raise LeakwiseError(f"recent_s={self._recent_s} must lie from {recipe.segment_s:g} s to keep_s={keep_s}.")
-        self._supported = self._rate >= recipe.lowest_rate
-        self._windower = Windower(recipe, self._rate) if self._supported else None
+        self._windower = self._new_windower()
         self._tracks: list[Track] = []
         self._origin_s = 0.0  # When the present unbroken stretch began.
         self._samples = self._windows = 0  # Since then.
@@ -99,7 +98,7 @@ class Stream:
         self._flush(finish=seconds >= self._model.recipe.segment_s)
         self._origin_s = self.elapsed_s + float(seconds)
         self._samples = self._windows = 0
-        self._windower = Windower(self._model.recipe, self._rate) if self._supported else None
+        self._windower = self._new_windower()
 
     def result(self) -> Result:
         """The verdict now, over the last `recent_s` seconds; once closed, the final result."""
@@ -123,6 +122,11 @@ class Stream:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _new_windower(self) -> Windower | None:
+        """None where the rate is too slow for the recipe."""
+        recipe = self._model.recipe
+        return Windower(recipe, self._rate) if self._rate >= recipe.lowest_rate else None
 
     def _check_open(self) -> None:
         if self._closed:
@@ -158,7 +162,7 @@ class Stream:
         model = self._model
         since = max(0.0, self.elapsed_s - span_s)
         facts = facts | {"offset_s": since, "duration_s": self.elapsed_s - since, "sample_rate": self._rate}
-        if not self._supported:
+        if self._windower is None:
             message = (
                 f"The recording is sampled at {self._rate:g} Hz, too slowly to hold the band of the "
                 f"{model.recipe.method} method. Record at {model.recipe.lowest_rate:g} Hz or more."

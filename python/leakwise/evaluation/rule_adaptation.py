@@ -29,9 +29,8 @@ def adapted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rul
     if abs(gain) <= 2 * error:
         gain = 0.0
     elif not lessons.leak.any():
-        gain += (
-            high - low
-        ) / 6  # The middle of the no-leak range is only just cleared, and these are known to be clear.
+        # The middle of the no-leak range is only just cleared, and these are known to be clear.
+        gain += (high - low) / 6
     old_margin = math.log(rule.leak_above / (1 - rule.leak_above))
     sureness = float(sigmoid(math.hypot(old_margin, error * rule.overall.weights.get(_FLOOR, 0.0))))
     by_level = {cue.name for cue in recipe.cues if cue.uses_level}
