@@ -19,8 +19,8 @@ import stacks
 from harness import OURS, Case, Target
 from leakwise.archive import read_results, score_to_table
 from leakwise.model.file import load_model
-from leakwise.training.export import export
 from leakwise.training.method import restore
+from leakwise.training.networks.export import export
 
 USUAL, TUNED = "usual stack", "tuned stack"
 _INT8_SHIFT = 0.1  # Of one window's score. A recording's probability, which the gate holds to 0.02, moves far less.

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.signal import spectrogram
 
-from leakwise.clips import Clip
-from leakwise.evaluation.logistic import fit_logistic, sigmoid
+from leakwise._support.logistic import fit_logistic, sigmoid
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import balanced_weights
 from leakwise.evaluation.outcomes import Outcome
-from leakwise.evaluation.splits import balanced_weights
 
 Measures = dict[str, float]
 # Each rule is a list of witnesses, each a logistic regression on these measures. The first gives the probability,

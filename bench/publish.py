@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from leakwise.pictures import NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure, save_figure
+from leakwise._support.pictures import NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure, save_figure
 
 DOCS = Path(__file__).parents[1] / "docs"
 Results = dict[str, Any]

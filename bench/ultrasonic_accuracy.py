@@ -14,17 +14,18 @@ import numpy as np
 from scipy import signal
 
 from leakwise import Detector
-from leakwise.clips import Clip
+from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure, save_figure
+from leakwise.datasets.clips import Clip
 from leakwise.dsp import ultrasonic_patterns
 from leakwise.evaluation.figures import share, with_intervals
-from leakwise.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure, save_figure
 from leakwise.simulation.ultrasonic import plant_clips
 from leakwise.simulation.ultrasonic.acoustics import RATE
 from leakwise.simulation.ultrasonic.scenes import HELD_OUT_SEED, TARGET, draw_scene
 from leakwise.training.adapt import adapt
 from leakwise.training.examples import clip_windows
-from leakwise.training.loop import Run, predict
 from leakwise.training.method import make_method
+from leakwise.training.networks.loop import predict
+from leakwise.training.run import Run
 from leakwise.training.train import read_config
 from leakwise.training.ultrasonic.material import examples_of
 from leakwise.training.ultrasonic.method import share_of

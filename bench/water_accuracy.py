@@ -12,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from leakwise.clips import Clip, grouped, load_clips
+from leakwise._support.logistic import sigmoid
+from leakwise._support.progress import progress_bar
+from leakwise.datasets.clips import Clip, load_clips
+from leakwise.datasets.copies import grouped
 from leakwise.detection.stream import score_recording
 from leakwise.evaluation.figures import figures
-from leakwise.evaluation.logistic import sigmoid
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.evaluation.report import report_text, show
 from leakwise.model.file import Model
-from leakwise.progress import progress_bar
 from leakwise.training.method import Method, make_method
 from leakwise.training.train import Trained, load_other_sounds, other_sound_figures, read_config, train
 from leakwise.training.validation import Fold, Heard, hear, joined

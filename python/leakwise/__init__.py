@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from leakwise.errors import LeakwiseError, UnreadableError
+from leakwise._support.errors import LeakwiseError, UnreadableError
 
 if TYPE_CHECKING:
     from leakwise.archive import score_archive, score_to_table

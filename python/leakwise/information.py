@@ -1,22 +1,22 @@
 """What is installed, and what a model is."""
 
-import os
 import platform
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 from leakwise import __version__
+from leakwise._support.paths import FilePath
 from leakwise.detection.summary import SIMULATED
 from leakwise.dsp import instruction_set, instruction_sets
 from leakwise.evaluation.report import adaptation_text, report_text
 from leakwise.model.file import load_model
-from leakwise.recipes import METHODS
+from leakwise.recipes import RECIPES
 
 _LAID_OUT_APART = ("report", "adaptation", "settings", "simulated")
 
 
-def info(model: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+def info(model: FilePath | None = None) -> dict[str, Any]:
     """Versions and the instruction set; with `model`, its recipe, rule and card too."""
     facts: dict[str, Any] = {
         "versions": {"leakwise": __version__, "python": platform.python_version()}
@@ -25,7 +25,7 @@ def info(model: str | os.PathLike[str] | None = None) -> dict[str, Any]:
         "instruction_sets": instruction_sets(),
     }
     if model is None:
-        shipped = map(load_model, METHODS)
+        shipped = map(load_model, RECIPES)
         return facts | {"models": {loaded.name: loaded.card.get("summary", "") for loaded in shipped}}
     loaded = load_model(model)
     card = {name: value for name, value in loaded.card.items() if name not in ("fingerprints", "sites")}

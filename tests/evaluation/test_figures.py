@@ -6,12 +6,13 @@ import soxr
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from leakwise.clips import Clip, grouped
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.logistic import fit_logistic
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.copies import grouped
+from leakwise.datasets.splits import balanced_weights, group_folds, usable_folds
 from leakwise.evaluation.figures import figures, probability_measure, with_intervals
-from leakwise.evaluation.logistic import fit_logistic
 from leakwise.evaluation.outcomes import outcome_of
-from leakwise.evaluation.splits import balanced_weights, group_folds, usable_folds
 
 
 def test_measures_equal_scikit_learns():

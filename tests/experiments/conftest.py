@@ -1,13 +1,13 @@
 import pytest
 
-from leakwise.experiments import EFFORTS
+from leakwise.training.experiments.catalogue import EFFORTS
 
 
 @pytest.fixture(scope="module")
 def make_study(tmp_path_factory):
     from importlib import import_module
 
-    from leakwise.training.loop import Run
+    from leakwise.training.run import Run
 
     def make(method, clips=None, effort=EFFORTS["quick"]):
         kind = import_module(f"leakwise.training.experiments.{method}").STUDY

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from leakwise import LeakwiseError
-from leakwise.experiments import EXPERIMENTS, select
+from leakwise.training.experiments.catalogue import EXPERIMENTS, select
 
 
 def test_every_table_has_the_papers_rows():

@@ -6,10 +6,10 @@ from click.testing import CliRunner
 
 from leakwise import LeakwiseError
 from leakwise.cli import main
-from leakwise.experiments import EXPERIMENTS, select
 from leakwise.simulation.water import simulate_water
 from leakwise.simulation.writing import write_clips
 from leakwise.training.experiments import reproduce, run
+from leakwise.training.experiments.catalogue import EXPERIMENTS, select
 
 PICTURES = [name for name, experiment in EXPERIMENTS.items() if not experiment.rows]
 

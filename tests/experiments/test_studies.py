@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from leakwise.clips import Clip
-from leakwise.experiments import EFFORTS, EXPERIMENTS, Experiment, Row, select
-from leakwise.experiments.water import PCNN
+from leakwise.datasets.clips import Clip
 from leakwise.training.experiments import rivals
+from leakwise.training.experiments.catalogue import EFFORTS, EXPERIMENTS, Experiment, Row, select
+from leakwise.training.experiments.catalogue.water import PCNN
 from leakwise.training.experiments.measures import report_of
 from leakwise.training.experiments.probes import count_multiplications
 

@@ -10,7 +10,7 @@ from leakwise import Detector, LeakwiseError
 from leakwise.cli import main
 from leakwise.field import explanation as module
 from leakwise.field.explanation import explain
-from leakwise.field.explanation_overview import Sketcher
+from leakwise.field.explanation.overview import Sketcher
 from leakwise.model.file import load_model
 from leakwise.simulation.ultrasonic import plant_clips
 from leakwise.simulation.ultrasonic.scenes import TARGET
@@ -61,8 +61,8 @@ def test_gradients_are_taken_on_the_windows_that_were_scored(tmp_path, monkeypat
 
 
 def test_saliency_is_the_slope_per_standard_deviation(leak):
-    from leakwise.training.loop import predict
     from leakwise.training.method import restore
+    from leakwise.training.networks.loop import predict
     from leakwise.training.saliency import saliency
 
     model = load_model("water")

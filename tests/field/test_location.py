@@ -9,8 +9,8 @@ import leakwise as lw
 from leakwise.cli import main
 from leakwise.field import location as location_module
 from leakwise.field.location import locate, locate_files
+from leakwise.field.location.sound_speed import sound_speed
 from leakwise.field.simulated_pair import simulate_pair
-from leakwise.field.sound_speed import sound_speed
 
 RATE = 4096
 METAL = {"distance": 150.0, "speed": 1250.0}

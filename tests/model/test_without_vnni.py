@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from leakwise.clips import load_clips
+from leakwise.datasets.clips import load_clips
 from leakwise.training.examples import ExampleStore
 
 SCORE = """

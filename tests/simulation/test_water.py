@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from leakwise.clips import load_clips
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import load_clips
 from leakwise.simulation.water import simulate_water
 from leakwise.simulation.writing import write_clips
 

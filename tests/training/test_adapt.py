@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 import leakwise as lw
 from leakwise.cli import main
-from leakwise.clips import Clip
+from leakwise.datasets.clips import Clip
 from leakwise.training.adapt import adapt
 
 GAIN = 0.04

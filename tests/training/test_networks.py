@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 from leakwise.model.file import load_model
 from leakwise.simulation.water import simulate_water
-from leakwise.training.export import export
-from leakwise.training.loop import Run, Schedule, fit_network, predict
 from leakwise.training.method import make_method, restore
+from leakwise.training.networks.export import export
+from leakwise.training.networks.loop import Schedule, fit_network, predict
+from leakwise.training.run import Run
 
 RAW, TFD = {"input": "raw", "kernels": [500, 10, 3, 3, 3], "residual": True}, {"input": "tfd", "kernels": [7, 3]}
 
@@ -35,7 +36,7 @@ def test_the_graph_equals_torch(examples, architecture):
 
 
 def test_a_wrong_graph_is_refused(examples, monkeypatch):
-    monkeypatch.setattr("leakwise.training.graph.folded", lambda conv, norm: (conv.weight / 2, conv.bias))
+    monkeypatch.setattr("leakwise.training.networks.graph.folded", lambda conv, norm: (conv.weight / 2, conv.bias))
     network = make_method("water").seeded(Run())
     network.standardise(examples.inputs)
     with pytest.raises(LeakwiseError, match="differs from torch"):

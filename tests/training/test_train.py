@@ -11,9 +11,9 @@ from leakwise.evaluation.evaluate import evaluate
 from leakwise.model.runtime import Network
 from leakwise.simulation.water import simulate_water
 from leakwise.simulation.writing import write_clips
-from leakwise.training.loop import Run
 from leakwise.training.method import make_method
-from leakwise.training.quantisation import gate
+from leakwise.training.networks.quantisation import gate
+from leakwise.training.run import Run
 from leakwise.training.train import train
 from leakwise.training.validation import validate
 

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 from leakwise.recipes import make_recipe
 
 RECIPE = make_recipe("ultrasonic")

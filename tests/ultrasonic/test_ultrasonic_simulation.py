@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from scipy.signal import welch
 
 from leakwise.cli import main
-from leakwise.clips import load_clips
+from leakwise.datasets.clips import load_clips
 from leakwise.simulation.ultrasonic import assorted_clips
 from leakwise.simulation.ultrasonic.acoustics import RATE, Room, air_absorption, jet_density
 from leakwise.simulation.ultrasonic.mixing import mix_leak

@@ -5,15 +5,16 @@ import pytest
 import torch
 
 from leakwise import Detector
-from leakwise.clips import Clip
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import Clip
 from leakwise.recipes import make_recipe
 from leakwise.simulation.ultrasonic import plant_clips
 from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, draw_scene
 from leakwise.training.adapt import adapt
-from leakwise.training.export import export
-from leakwise.training.loop import Run, predict
 from leakwise.training.method import make_method, restore
+from leakwise.training.networks.export import export
+from leakwise.training.networks.loop import predict
+from leakwise.training.run import Run
 from leakwise.training.train import train
 from leakwise.training.ultrasonic import method as two_stages
 from leakwise.training.ultrasonic.adaptation import stretches

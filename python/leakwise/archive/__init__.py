@@ -1,9 +1,9 @@
 """Scoring many recordings: in parallel, resumably, into tables."""
 
+from leakwise._support.cells import guard_cell
 from leakwise.archive.cpus import allowed_cpus
 from leakwise.archive.run import Summary, score_archive, score_to_table
 from leakwise.archive.tables import is_results_table, read_results
-from leakwise.cells import guard_cell
 
 __all__ = [
     "Summary",

@@ -7,10 +7,10 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from typing import Any
 
 from leakwise import __version__
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.extras import require
 from leakwise.archive.job import Job, Names, Task
 from leakwise.archive.pool import Finished
-from leakwise.errors import LeakwiseError
-from leakwise.extras import require
 
 _PATIENCE_S = 60  # For a cluster to have any worker at all.
 _POLL_S = 2

@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.archive.job import Outcome
 from leakwise.archive.sources import Entry
-from leakwise.errors import LeakwiseError
 
 FORMAT_VERSION = 1
 

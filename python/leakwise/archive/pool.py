@@ -8,8 +8,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.archive.job import Job, Task
-from leakwise.errors import LeakwiseError
 
 Finished = list[tuple[Task, list[Any] | None]]  # None for a task whose worker died.
 

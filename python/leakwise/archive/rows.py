@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, Literal
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.detection.result import Result
-from leakwise.errors import LeakwiseError
 
 Per = Literal["recording", "channel", "event", "window"]
 Row = dict[str, Any]

@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leakwise import __version__
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.outputs import check_output, replacing
+from leakwise._support.paths import FilePath
 from leakwise.archive import tables
 from leakwise.archive.dispatch import dispatch
 from leakwise.archive.job import Job
@@ -20,16 +23,14 @@ from leakwise.archive.journal import Journal, journal_path, open_journal
 from leakwise.archive.rows import Per, Row, as_text, columns, to_rows
 from leakwise.archive.sources import Entry, Remote, find_entries
 from leakwise.detection.result import Result
-from leakwise.errors import LeakwiseError
-from leakwise.outputs import check_output, replacing
 from leakwise.reading.clock import compile_pattern
 from leakwise.reading.decoding import Hints
-from leakwise.reading.scan import OnSkip, PathLike
+from leakwise.reading.scan import OnSkip
 
 if TYPE_CHECKING:
     from leakwise.detection.detector import Detector
 
-Paths = PathLike | Iterable[PathLike]
+Paths = FilePath | Iterable[FilePath]
 Progress = Callable[[int, int], None]
 
 _READING_OPTIONS = ("sample_rate", "dtype", "channels", "max_seconds", "time_pattern")
@@ -65,11 +66,11 @@ class Summary:
 
 def score_archive(
     paths: Paths,
-    model: "PathLike | Detector | None" = "water",
+    model: "FilePath | Detector | None" = "water",
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-    exclude: Iterable[PathLike] = (),
+    exclude: Iterable[FilePath] = (),
     on_skip: OnSkip | None = None,
     **options: Any,
 ) -> Generator[Result, None, None]:
@@ -106,13 +107,13 @@ def _results(
 
 def score_to_table(
     paths: Paths,
-    out: PathLike,
-    model: "PathLike | Detector | None" = "water",
+    out: FilePath,
+    model: "FilePath | Detector | None" = "water",
     *,
     per: Per = "recording",
     jobs: int | None = None,
     scheduler: str | None = None,
-    exclude: Iterable[PathLike] = (),
+    exclude: Iterable[FilePath] = (),
     force: bool = False,
     prune: bool = False,
     progress: Progress | None = None,
@@ -163,7 +164,7 @@ def score_to_table(
     return summary
 
 
-def _job(model: "PathLike | Detector | None", options: dict[str, Any], per: str | None, jobs: int | None) -> Job:
+def _job(model: "FilePath | Detector | None", options: dict[str, Any], per: str | None, jobs: int | None) -> Job:
     """Refuse a wrong call now, rather than once for every file."""
     if jobs is not None and jobs < 0:
         raise LeakwiseError(f"jobs={jobs} is negative. Give a number of workers, or None for all allowed cores.")

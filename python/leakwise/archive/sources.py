@@ -7,9 +7,10 @@ from functools import partial
 from itertools import chain, groupby
 from typing import Any, BinaryIO, NamedTuple
 
-from leakwise.errors import LeakwiseError
-from leakwise.extras import require
-from leakwise.reading.scan import OnSkip, PathLike, as_names, is_hidden, may_be_recording, scan, sort_key
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.extras import require
+from leakwise._support.paths import FilePath
+from leakwise.reading.scan import OnSkip, as_names, is_hidden, may_be_recording, scan, sort_key
 
 _PACKAGES = ("zip", "tar")
 _VERSION_FIELDS = ("CRC", "ETag", "etag", "md5Hash", "mtime", "LastModified", "last_modified", "updated", "created")
@@ -28,7 +29,7 @@ def is_url(name: str) -> bool:
 
 
 def find_entries(
-    paths: PathLike | Iterable[PathLike], exclude: Iterable[PathLike] = (), on_skip: OnSkip | None = None
+    paths: FilePath | Iterable[FilePath], exclude: Iterable[FilePath] = (), on_skip: OnSkip | None = None
 ) -> Iterator[Entry]:
     """The recordings under `paths` in key order. Raises at once if there is none."""
     names = as_names(paths)

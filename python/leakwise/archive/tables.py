@@ -2,17 +2,17 @@
 
 import csv
 import json
-import os
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice, starmap
 from pathlib import Path
 from typing import IO, Any
 
+from leakwise._support.cells import guard_cell, unguard_cell
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.extras import require
+from leakwise._support.paths import FilePath
 from leakwise.archive.rows import PERS, RECORDING_COLUMNS, Row, columns
-from leakwise.cells import guard_cell, unguard_cell
-from leakwise.errors import LeakwiseError
-from leakwise.extras import require
 from leakwise.reading.decoding import FileFault
 from leakwise.reading.tables import Line, read_lines
 
@@ -67,7 +67,7 @@ def _write_parquet(path: Path, rows: Iterator[Row], per: str) -> None:
             writer.write_table(arrow.Table.from_pylist(group, schema))
 
 
-def is_results_table(path: str | os.PathLike[str]) -> bool:
+def is_results_table(path: FilePath) -> bool:
     """Whether `path` is a table of results, judging by its first row."""
     return set(_column_names(Path(path))) >= _SIGNATURE
 
@@ -90,7 +90,7 @@ def _column_names(path: Path) -> list[str]:
         return []
 
 
-def read_results(path: str | os.PathLike[str]) -> Iterator[Row]:
+def read_results(path: FilePath) -> Iterator[Row]:
     """Yield the rows of a per-recording table as typed dicts. `start_time` is a datetime; an empty cell is None."""
     path = Path(path)
     format_of(path)

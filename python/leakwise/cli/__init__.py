@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from leakwise import __version__
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 
 COMMANDS = ["score", "explain", "survey", "locate", "evaluate", "adapt", "train", "simulate", "reproduce", "info"]
 

@@ -25,7 +25,7 @@ def command(
     keep_suspects: bool,
     epochs: int | None,
     seed: int,
-    rate: float | None,
+    sample_rate: float | None,
     as_json: bool,
     force: bool,
 ) -> None:
@@ -34,8 +34,8 @@ def command(
     DATA is a table with the columns path and label, or folders named leak and no_leak; no_leak alone will do. A
     single sound file is taken as normal running.
     """
+    from leakwise._support.progress import progress_bar
     from leakwise.evaluation.report import adaptation_text
-    from leakwise.progress import progress_bar
     from leakwise.training.adapt import adapt
 
     with progress_bar() as progress:
@@ -46,7 +46,7 @@ def command(
             keep_suspects=keep_suspects,
             epochs=epochs,
             seed=seed,
-            sample_rate=rate,
+            sample_rate=sample_rate,
             force=force,
             progress=progress,
         )

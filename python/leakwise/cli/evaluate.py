@@ -15,18 +15,20 @@ from leakwise.cli import options
 @options.rate
 @options.as_json
 @options.force
-def command(data: Path, model: str | None, out: Path | None, rate: float | None, as_json: bool, force: bool) -> None:
+def command(
+    data: Path, model: str | None, out: Path | None, sample_rate: float | None, as_json: bool, force: bool
+) -> None:
     """Measure a model on labelled recordings.
 
     DATA is a table with the columns path, label and group, or folders named leak and no_leak. Exits with 1 if a
     recording could not be judged.
     """
+    from leakwise._support.progress import progress_bar
     from leakwise.evaluation.evaluate import evaluate
     from leakwise.evaluation.report import report_text
-    from leakwise.progress import progress_bar
 
     with progress_bar() as progress:
-        report = evaluate(data, model, out=out, sample_rate=rate, force=force, progress=progress)
+        report = evaluate(data, model, out=out, sample_rate=sample_rate, force=force, progress=progress)
     click.echo(json.dumps(report, indent=1) if as_json else report_text(report))
     if report["not_judged"]:
         raise SystemExit(1)

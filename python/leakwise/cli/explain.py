@@ -22,7 +22,7 @@ def command(
     model: str | None,
     channel: int | None,
     gradients: bool,
-    rate: float | None,
+    sample_rate: float | None,
     dtype: str | None,
     force: bool,
 ) -> None:
@@ -30,13 +30,20 @@ def command(
 
     The exit status is 1 if the recording could not be judged.
     """
-    from leakwise.errors import UnreadableError
+    from leakwise._support.errors import UnreadableError
     from leakwise.field.explanation import explain
-    from leakwise.field.explanation_picture import headline, sentences
+    from leakwise.field.explanation.picture import headline, sentences
 
     try:
         explanation = explain(
-            file, out, model=model, channel=channel, gradients=gradients, force=force, sample_rate=rate, dtype=dtype
+            file,
+            out,
+            model=model,
+            channel=channel,
+            gradients=gradients,
+            force=force,
+            sample_rate=sample_rate,
+            dtype=dtype,
         )
     except UnreadableError as error:
         raise click.ClickException(str(error)) from error

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from leakwise.cli import options
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -24,7 +26,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--offset", type=float, metavar="SECONDS", help="How long after A the file B started.")
 @click.option("--channels", type=(int, int), metavar="A B", help="The channels to use, counted from 0.")
 @click.option("--band", type=(float, float), metavar="LOW HIGH", help="Search only these frequencies, in Hz.")
-@click.option("--rate", "sample_rate", type=float, metavar="HZ", help="The sample rate of files that hold none.")
+@options.rate
 @click.option("--dtype", metavar="TYPE", help="The sample type of headerless files, such as int16.")
 @click.option("--file-channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
 @click.option(
@@ -40,20 +42,20 @@ def command(
     out: Path | None,
     force: bool,
     as_json: bool,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Place a leak between two sensors, from one two-channel file A or from two files A and B.
 
     "Not found" and "outside the span" are answers too, and exit with 0.
     """
+    from leakwise._support.pictures import check_picture
     from leakwise.field.location import locate_files
-    from leakwise.pictures import check_picture
 
     if synchronised and offset:
         raise click.UsageError(f"--synchronised means an offset of 0, not {offset:g}. Give one of the two.")
     if out:
         check_picture(out, force=force)
-    location = locate_files(a, b, offset_s=0.0 if synchronised else offset, **options)
+    location = locate_files(a, b, offset_s=0.0 if synchronised else offset, **settings)
     if as_json:
         click.echo(json.dumps(location.to_dict(), allow_nan=False))
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from leakwise.cli import options
-from leakwise.experiments import EFFORTS, EXPERIMENTS
+from leakwise.training.experiments.catalogue import EFFORTS, EXPERIMENTS
 
 
 @click.command("reproduce")
@@ -30,7 +30,7 @@ def command(
     repeats: int | None,
     epochs: int | None,
     seed: int,
-    rate: float | None,
+    sample_rate: float | None,
     force: bool,
 ) -> None:
     """List the papers' experiments, or run some.
@@ -47,9 +47,9 @@ def command(
             )
         return
 
-    from leakwise.experiments.tables import markdown
-    from leakwise.progress import progress_bar
+    from leakwise._support.progress import progress_bar
     from leakwise.training.experiments import reproduce
+    from leakwise.training.experiments.tables import markdown
 
     with progress_bar() as progress:
         reports = reproduce(
@@ -61,7 +61,7 @@ def command(
             repeats=repeats,
             epochs=epochs,
             seed=seed,
-            sample_rate=rate,
+            sample_rate=sample_rate,
             force=force,
             progress=progress,
         )

@@ -4,13 +4,16 @@ import io
 import os
 import shutil
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
+
+from leakwise._support.progress import progress_bar, silent
+from leakwise.cli import options
 
 if TYPE_CHECKING:
     from leakwise.archive import Summary
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
 @click.option("--reasons", is_flag=True, help="Print what each verdict rests on, as for a single file.")
 @click.option("--from-list", type=click.File("rb"), metavar="FILE", help="More paths, one a line; - reads the input.")
 @click.option("--exclude", multiple=True, metavar="PATH", help="Leave out this file or folder. May be repeated.")
-@click.option("--rate", "sample_rate", type=float, metavar="HZ", help="The sample rate of files that hold none.")
+@options.rate
 @click.option("--dtype", metavar="TYPE", help="The sample type of raw files and tables of counts, such as int16.")
 @click.option("--channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
 @click.option("--time-pattern", metavar="PATTERN", help="How names spell the clock time, such as %d-%m-%Y_%H%M.")
@@ -48,7 +51,7 @@ def command(
     from_list: IO[bytes] | None,
     prune: bool,
     force: bool,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Score recordings: files, folders, glob patterns, zip files and URLs.
 
@@ -72,12 +75,14 @@ def command(
     from leakwise.archive.terminal import describe, printable
 
     # Rows arriving on the terminal are progress enough.
-    with progress_bar(show=sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())) as progress:
+    show_bar = sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())
+    with progress_bar() if show_bar else nullcontext(silent) as bar:
+        progress = partial(bar, "Scoring")
         if out:
-            summary = score_to_table(names, out, per=per, force=force, prune=prune, progress=progress, **options)
+            summary = score_to_table(names, out, per=per, force=force, prune=prune, progress=progress, **settings)
         else:
             reasons = reasons or (len(names) == 1 and os.path.isfile(names[0]) and not names[0].endswith(".zip"))
-            summary = _print_results(names, per, style or "table", reasons, progress, options)
+            summary = _print_results(names, per, style or "table", reasons, progress, settings)
     sys.stdout.flush()
     for line in describe(summary, pruned=prune):
         click.echo(line, err=True)
@@ -87,7 +92,7 @@ def command(
 
 
 def _print_results(
-    names: list[str], per: str, style: str, reasons: bool, progress: Callable[..., None], options: dict[str, Any]
+    names: list[str], per: str, style: str, reasons: bool, progress: Callable[..., None], settings: dict[str, Any]
 ) -> "Summary":
     from leakwise.archive import Summary, score_archive
     from leakwise.archive.rows import Row, to_record, to_rows
@@ -95,7 +100,7 @@ def _print_results(
     from leakwise.archive.terminal import TextTable
 
     summary = Summary()
-    results = score_archive(names, on_skip=summary.skip, **options)
+    results = score_archive(names, on_skip=summary.skip, **settings)
 
     def rows() -> Iterator[Row]:
         for done, result in enumerate(results, start=1):
@@ -113,30 +118,3 @@ def _print_results(
                 sys.stdout.reconfigure(newline="")
             write_text(sys.stdout, style, rows(), per)
     return summary
-
-
-@contextmanager
-def progress_bar(*, show: bool) -> Iterator[Callable[[int, int | None], None]]:
-    """Yield a function of the recordings done and their total, if known, that draws a bar on standard error."""
-    if not show:
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    # No refreshing thread: the workers are forked from this process.
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
-    ) as bar:
-        task, drawn = bar.add_task("Finding recordings", total=None), 0.0
-
-        def update(done: int, total: int | None) -> None:
-            nonlocal drawn
-            if not drawn:
-                bar.reset(task, completed=done, description="Scoring")  # Reused rows say nothing of the speed.
-            if time.monotonic() - drawn > 0.2 or done == total:
-                bar.update(task, completed=done, total=total, refresh=True)
-                drawn = time.monotonic()
-
-        yield update

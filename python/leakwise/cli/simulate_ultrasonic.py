@@ -19,7 +19,7 @@ def command(out: Path, source_scenes: int, target_scenes: int, seconds: float, s
 
     Each scene is recorded twice, without its leak and with it, and listed in labels.csv.
     """
-    from leakwise.progress import progress_bar
+    from leakwise._support.progress import progress_bar
     from leakwise.simulation.ultrasonic import simulate_ultrasonic
 
     with progress_bar() as progress:

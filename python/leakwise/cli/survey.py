@@ -1,13 +1,16 @@
 """`leakwise survey`: rank a fleet's sites over many nights."""
 
 import sys
+from contextlib import nullcontext
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from leakwise.cli.score import progress_bar
+from leakwise._support.progress import progress_bar, silent
+from leakwise.cli import options
 
 _SHOWN_SITES = 10
 
@@ -32,7 +35,7 @@ _SHOWN_SITES = 10
 @click.option("--time-pattern", metavar="PATTERN", help="How names spell the clock time, such as %d-%m-%Y_%H%M.")
 @click.option("--timezone", metavar="ZONE", help="Convert times that state a zone to this one, such as Europe/London.")
 @click.option("--clips", default=20, show_default=True, metavar="N", help="How many of the top sites get a clip.")
-@click.option("--rate", "sample_rate", type=float, metavar="HZ", help="The sample rate of files that hold none.")
+@options.rate
 @click.option("--dtype", metavar="TYPE", help="The sample type of raw files and tables of counts, such as int16.")
 @click.option("--channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
 @click.option("--jobs", type=click.IntRange(min=0), metavar="N", help="Worker processes.  [default: all allowed cores]")
@@ -40,7 +43,7 @@ _SHOWN_SITES = 10
 @click.option("--prune", is_flag=True, help="Forget the nights of files that have vanished since an earlier survey.")
 @click.option("--force", is_flag=True, help="Replace files in DIR that leakwise did not write.")
 def command(
-    paths: tuple[str, ...], out: Path, persistence: tuple[int, int], as_of: datetime | None, **options: Any
+    paths: tuple[str, ...], out: Path, persistence: tuple[int, int], as_of: datetime | None, **settings: Any
 ) -> None:
     """Rank sites by how urgently they need a crew, from recordings or from a table of their results.
 
@@ -53,8 +56,9 @@ def command(
     from leakwise.field.survey import survey
 
     k, n = persistence
-    with progress_bar(show=sys.stderr.isatty()) as progress:
-        found = survey(paths, out, k=k, n=n, as_of=as_of, progress=progress, **options)
+    with progress_bar() if sys.stderr.isatty() else nullcontext(silent) as bar:
+        progress = partial(bar, "Scoring")
+        found = survey(paths, out, k=k, n=n, as_of=as_of, progress=progress, **settings)
 
     def say(line: str, *, err: bool = False) -> None:
         click.echo((printable(line) + "\n").encode(errors="backslashreplace"), nl=False, err=err)
@@ -64,7 +68,7 @@ def command(
     for site in found.sites[:_SHOWN_SITES]:
         if site.status not in ("quiet", "removed"):
             say(f"{site.rank:>3}  {site.status:<11}  {site.site}: {' '.join(site.reasons[:2])}")
-    for line in [*(describe(found.scoring, pruned=options["prune"]) if found.scoring else ()), *found.notes]:
+    for line in [*(describe(found.scoring, pruned=settings["prune"]) if found.scoring else ()), *found.notes]:
         say(line, err=True)
     if found.unmatched:
         files = sum(each.what == "file" for each in found.unmatched)

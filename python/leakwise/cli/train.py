@@ -27,7 +27,7 @@ def command(
     report: Path | None,
     epochs: int | None,
     seed: int,
-    rate: float | None,
+    sample_rate: float | None,
     force: bool,
 ) -> None:
     """Train a model, and measure it at sites left out.
@@ -35,8 +35,8 @@ def command(
     DATA is a table with the columns path, label and group, or folders named leak and no_leak. After a kill, the same
     command resumes.
     """
+    from leakwise._support.progress import progress_bar
     from leakwise.evaluation.report import report_text
-    from leakwise.progress import progress_bar
     from leakwise.training.train import train
 
     with progress_bar() as progress:
@@ -48,7 +48,7 @@ def command(
             other_sounds=other_sounds,
             epochs=epochs,
             seed=seed,
-            sample_rate=rate,
+            sample_rate=sample_rate,
             report_folder=report,
             force=force,
             progress=progress,

@@ -8,11 +8,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leakwise._support.errors import LeakwiseError, UnreadableError
+from leakwise._support.paths import FilePath
 from leakwise.detection.result import Result
 from leakwise.detection.stream import Stream, score_recording
 from leakwise.detection.windows import checked_rate
 from leakwise.dsp import as_samples
-from leakwise.errors import LeakwiseError, UnreadableError
 from leakwise.model.file import Model, load_model
 from leakwise.reading import open_recording
 from leakwise.recipes.base import Floats, Recipe
@@ -35,7 +36,7 @@ class Detector:
     'no_signal'
     """
 
-    def __init__(self, model: str | os.PathLike[str] | Model | None = None) -> None:
+    def __init__(self, model: FilePath | Model | None = None) -> None:
         self._chosen = model is not None
         self.model = model if isinstance(model, Model) else load_model("water" if model is None else model)
 
@@ -58,9 +59,7 @@ class Detector:
             return Result(status="unsupported", model=self.name, message=cause, sample_rate=rate)
         return score_recording(self.model, samples, rate)
 
-    def score_file(
-        self, source: str | os.PathLike[str] | bytes | BinaryIO, *, name: str | None = None, **options: Any
-    ) -> Result:
+    def score_file(self, source: FilePath | bytes | BinaryIO, *, name: str | None = None, **options: Any) -> Result:
         """Judge a path, bytes or a binary file, in bounded memory. A bad file gets a status, not an exception.
 
         `options` are those of `leakwise.read`: `max_seconds` limits an upload's decoded length, and `sample_rate` and

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from leakwise.detection.result import Event, Segment
-from leakwise.verdicts import Verdict
+from leakwise.model.verdicts import Verdict
 
 _CHANCE_SHARE = 0.1  # More scattered `leak` segments than this may be a leak that comes and goes.
 _LAPSE = 4  # An alarm that is neither confirmed nor cleared lapses after this many times its persistence.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.verdicts import Status, Verdict
+from leakwise.model.verdicts import Status, Verdict
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

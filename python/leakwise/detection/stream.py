@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.detection.events import judge_present, judge_recording, leak_runs
 from leakwise.detection.result import Result
 from leakwise.detection.summary import Judge, summarise
 from leakwise.detection.track import Scored, Track
 from leakwise.detection.windows import Windower, Windows, as_channels, checked_rate, network_members
-from leakwise.errors import LeakwiseError
 from leakwise.model.file import Model
 
 _RECENT_SEGMENTS = 6

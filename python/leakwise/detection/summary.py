@@ -9,8 +9,8 @@ from leakwise.detection.events import Finding
 from leakwise.detection.result import ChannelResult, Result, Segment
 from leakwise.detection.track import Scored, Track
 from leakwise.model.file import Model
+from leakwise.model.verdicts import Status
 from leakwise.recipes.base import Recipe
-from leakwise.verdicts import Status
 
 Judge = Callable[[Sequence[Segment], float, int, int], Finding]
 _NO_WINDOWS = Scored(np.empty(0), np.empty(0, np.float32), np.empty(0, np.bool_))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp import Resampler, as_samples, inspect_windows
-from leakwise.errors import LeakwiseError
 from leakwise.reading.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
 from leakwise.recipes.base import Floats, Recipe
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.core import kernels
-from leakwise.errors import LeakwiseError
 
 Floats = NDArray[np.float32]
 Band = tuple[float, float]

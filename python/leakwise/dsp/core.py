@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from leakwise import _core
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 
 Plan = TypeVar("Plan")
 

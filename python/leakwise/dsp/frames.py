@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leakwise import _core
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import Floats, as_samples, choice, finite_number, rate_hz, whole_number
 from leakwise.dsp.core import kernels, plan
-from leakwise.errors import LeakwiseError
 
 LONGEST_FRAME = 2**20
 MOST_MELS = 4096

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import Floats, as_samples, whole_number
 from leakwise.dsp.core import kernels
-from leakwise.errors import LeakwiseError
 
 
 def sliding_rms(x: ArrayLike, window: int, hop: int = 1) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leakwise import _core
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import Floats, as_samples, as_written, rate_hz, whole_number
 from leakwise.dsp.core import kernels
-from leakwise.errors import LeakwiseError
 
 MOST_TAPS = 2**16
 MOST_UPSAMPLING = 2**12

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leakwise import _core
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import (
     Band,
     Floats,
@@ -20,11 +21,10 @@ from leakwise.dsp.arguments import (
     rate_hz,
 )
 from leakwise.dsp.core import plan, transform
-from leakwise.errors import LeakwiseError
 
 _ULTRASONIC_BAND = (20e3, 40e3)
-_BLOCKS = 20
-_BANDS = 40
+PATTERN_BLOCKS = 20
+PATTERN_BANDS = 40
 
 
 def _band_weights(size: int, rate: float, band: Any, gain: Any) -> Floats:
@@ -87,18 +87,18 @@ def _patterns_plan(
             f"band={band!r} reaches past {rate / 2:g} Hz, the most that sample_rate={rate:g} holds. "
             f"Record at {2 * high:g} Hz or more, or lower the band."
         )
-    least = int(np.ceil(_BANDS * rate / (high - low)))
+    least = int(np.ceil(PATTERN_BANDS * rate / (high - low)))
     if size < least:
         raise LeakwiseError(
-            f"Frames of {size} samples are too short to split band={band!r} into {_BANDS} parts at {rate:g} Hz. "
+            f"Frames of {size} samples are too short to split band={band!r} into {PATTERN_BANDS} parts at {rate:g} Hz. "
             f"Pass (..., microphones, samples) with at least {least} samples."
         )
-    width = (as_written(high) - as_written(low)) / _BANDS
-    bands = list(pairwise(first_bin(as_written(low) + i * width, size, rate) for i in range(_BANDS + 1)))
+    width = (as_written(high) - as_written(low)) / PATTERN_BANDS
+    bands = list(pairwise(first_bin(as_written(low) + i * width, size, rate) for i in range(PATTERN_BANDS + 1)))
     if not isinstance(reference_bands, tuple | None):
         raise LeakwiseError(f"reference_bands={reference_bands!r} is not a list. Give ((low, high), ...) in Hz.")
     bands += [band_bins("reference_bands", reference, size, rate) for reference in reference_bands or ()]
-    return transform(size).levels(_band_weights(size, rate, band, gain), _BLOCKS, bands, bool(remove_offset))
+    return transform(size).levels(_band_weights(size, rate, band, gain), PATTERN_BLOCKS, bands, bool(remove_offset))
 
 
 @overload
@@ -147,6 +147,6 @@ def ultrasonic_patterns(
         )
     levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, remove_offset, reference_bands)
     values = levels.run(samples).swapaxes(-1, -2)
-    end = 2 * _BLOCKS + _BANDS
-    patterns = values[..., : 2 * _BLOCKS, :].copy(), values[..., 2 * _BLOCKS : end, :].copy()
+    end = 2 * PATTERN_BLOCKS + PATTERN_BANDS
+    patterns = values[..., : 2 * PATTERN_BLOCKS, :].copy(), values[..., 2 * PATTERN_BLOCKS : end, :].copy()
     return patterns if reference_bands is None else (*patterns, values[..., end:, :].copy())

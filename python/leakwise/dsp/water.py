@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leakwise import _core
+from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import Band, Floats, as_samples, band_bins, rate_hz
 from leakwise.dsp.core import plan, transform
 from leakwise.dsp.frames import mfcc_plan
-from leakwise.errors import LeakwiseError
 
 TFD_NAMES = (
     "mean",

@@ -1,1 +1,1 @@
-"""Honest figures: by site, with intervals and a baseline. Needs no torch."""
+"""Measuring a model: by site, with intervals, beside the level alone."""

@@ -1,30 +1,31 @@
 """Measure a finished model on labelled recordings."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from leakwise.clips import find_copies, fingerprint, read_clip, site_groups, site_mark
+from leakwise._support.errors import LeakwiseError, UnreadableError
+from leakwise._support.paths import FilePath
+from leakwise._support.progress import Progress, silent
+from leakwise.datasets.clips import read_clip
+from leakwise.datasets.copies import find_copies, fingerprint, site_groups, site_mark
+from leakwise.datasets.splits import fewest_groups, group_folds
 from leakwise.detection.detector import Detector
-from leakwise.errors import LeakwiseError, UnreadableError
 from leakwise.evaluation.figures import figures
 from leakwise.evaluation.outcomes import Outcome, outcome_of, with_baseline
 from leakwise.evaluation.report import check_report_folder, qualifiers, write_report
-from leakwise.evaluation.splits import fewest_groups, group_folds
 from leakwise.model.file import Model
-from leakwise.progress import Report, silent
 from leakwise.reading import read_labels
 
 
 def evaluate(
-    data: str | os.PathLike[str],
-    model: str | os.PathLike[str] | Model | None = None,
+    data: FilePath,
+    model: FilePath | Model | None = None,
     *,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     sample_rate: float | None = None,
     force: bool = False,
-    progress: Report = silent,
+    progress: Progress = silent,
 ) -> dict[str, Any]:
     """Score the labelled recordings of `data` and return the figures; with `out`, write them and their plots there."""
     detector = Detector(model)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leakwise.datasets.splits import balanced_weights
 from leakwise.evaluation.outcomes import Outcome, window_counts
-from leakwise.evaluation.splits import balanced_weights
-from leakwise.verdicts import Verdict
+from leakwise.model.verdicts import Verdict
 
 Matrix = NDArray[np.float64]
 # Each measure takes weights of shape (draws, items), so one call serves the figure and all its resamplings.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.clips import Clip
+from leakwise._support.logistic import fit_logistic, sigmoid
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import balanced_weights
 from leakwise.detection.result import Result
-from leakwise.evaluation.logistic import fit_logistic, sigmoid
-from leakwise.evaluation.splits import balanced_weights
 
 
 @dataclass(frozen=True, kw_only=True)

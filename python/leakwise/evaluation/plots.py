@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
 from leakwise.evaluation.outcomes import Outcome
-from leakwise.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
 
 
 def report_figure(report: dict[str, Any], splits: Sequence[Sequence[Outcome]]) -> Any:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from leakwise.cells import guard_cell
+from leakwise._support.cells import guard_cell
+from leakwise._support.outputs import check_output, replacing
 from leakwise.evaluation.figures import VERDICTS, Figure
 from leakwise.evaluation.outcomes import Outcome
-from leakwise.outputs import check_output, replacing
 
 REPORT_FORMAT = 1
 NOT_HELD_OUT = "sites not held out"
@@ -61,7 +61,7 @@ def report_text(report: dict[str, Any]) -> str:
 
 def check_report_folder(out: Path, *, force: bool) -> None:
     """Refuse a folder in which a report would replace someone else's files."""
-    from leakwise.pictures import check_picture, new_figure
+    from leakwise._support.pictures import check_picture, new_figure
 
     check_output(out / "report.json", force=force, is_ours=lambda old: b'"leakwise_report"' in old.read_bytes()[:40])
     header = ",".join(_COLUMNS).encode()
@@ -72,8 +72,8 @@ def check_report_folder(out: Path, *, force: bool) -> None:
 
 def write_report(report: dict[str, Any], splits: Sequence[Sequence[Outcome]], out: Path, *, force: bool) -> None:
     """Write `report.json`, `recordings.csv` and `report.png` into `out`."""
+    from leakwise._support.pictures import save_figure
     from leakwise.evaluation.plots import report_figure
-    from leakwise.pictures import save_figure
 
     check_report_folder(out, force=force)
     with replacing(out / "report.json") as scratch:

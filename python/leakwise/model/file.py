@@ -4,7 +4,6 @@ import base64
 import hashlib
 import io
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from leakwise import _core
-from leakwise.errors import LeakwiseError
-from leakwise.extras import require
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.extras import require
+from leakwise._support.outputs import check_output, replacing
+from leakwise._support.paths import FilePath
 from leakwise.model.rule import Rule
 from leakwise.model.runtime import Network
-from leakwise.outputs import check_output, replacing
-from leakwise.recipes import METHODS, make_recipe
+from leakwise.recipes import RECIPES, make_recipe
 from leakwise.recipes.base import Floats, Recipe
 
 FORMAT_VERSION = 1
@@ -47,11 +47,11 @@ class Model:
             return dict(stored)
 
 
-def load_model(model: str | os.PathLike[str]) -> Model:
+def load_model(model: FilePath) -> Model:
     """Load a shipped model by its name, or any model by its path. No code from the file is run."""
-    path = Path(_core.__file__).with_name("models") / f"{model}.onnx" if model in METHODS else Path(model)
+    path = Path(_core.__file__).with_name("models") / f"{model}.onnx" if model in RECIPES else Path(model)
     if not path.is_file():
-        raise LeakwiseError(f"There is no model {str(model)!r}. Give {', '.join(METHODS)} or a model file's path.")
+        raise LeakwiseError(f"There is no model {str(model)!r}. Give {', '.join(RECIPES)} or a model file's path.")
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise LeakwiseError(f"{path} is over {MAX_MODEL_BYTES >> 20} MB, the limit for a model. Is it the right file?")
     content = path.read_bytes()

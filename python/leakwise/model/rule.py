@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from leakwise.model.verdicts import Verdict
 from leakwise.recipes.base import UNHEARD, Evidence, Recipe
-from leakwise.verdicts import Verdict
 
 Range = tuple[float, float]
 _UNHEARD_MARGIN = 3.0  # Log-odds, were all of a segment unheard. The probability, led by the floor, needs half.

@@ -2,7 +2,7 @@
 
 from leakwise.reading.labels import LabelledRecording, read_labels
 from leakwise.reading.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
-from leakwise.reading.recording import OpenRecording, Recording, open_recording, read
+from leakwise.reading.recording import OpenRecording, ReadingOptions, Recording, open_recording, read
 from leakwise.reading.scan import find_recordings
 from leakwise.reading.tables import Row, read_table
 
@@ -11,6 +11,7 @@ __all__ = [
     "MAX_SAMPLE_RATE",
     "LabelledRecording",
     "OpenRecording",
+    "ReadingOptions",
     "Recording",
     "Row",
     "find_recordings",

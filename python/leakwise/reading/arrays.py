@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from leakwise.extras import require
+from leakwise._support.extras import require
 from leakwise.reading import limits
 from leakwise.reading.decoding import (
     Block,

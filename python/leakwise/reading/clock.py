@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from functools import lru_cache
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 
 STAMP = re.compile(
     r"""(?<!\d)(?P<year>199\d|20\d\d)(?P<sep>[-_./]?)(?P<month>0[1-9]|1[0-2])(?P=sep)(?P<day>[0-3]\d)

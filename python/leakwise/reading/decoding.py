@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 from leakwise.reading import limits
 
 Block = NDArray[np.float32]

@@ -6,7 +6,8 @@ import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.paths import FilePath
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from leakwise.reading.scan import find_recordings
 from leakwise.reading.tables import Row, plain, read_table
@@ -40,7 +41,7 @@ class LabelledRecording:
     domain: str | None = None  # "source" or "target".
 
 
-def read_labels(data: str | os.PathLike[str]) -> list[LabelledRecording]:
+def read_labels(data: FilePath) -> list[LabelledRecording]:
     """Read a label table, a folder that holds one named `labels`, or folders named for their label.
 
     A table's paths are relative to the table. Every listed file must exist.

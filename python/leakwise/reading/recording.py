@@ -7,16 +7,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypedDict
 
 import numpy as np
 
-from leakwise.errors import LeakwiseError, UnreadableError
+from leakwise._support.errors import LeakwiseError, UnreadableError
+from leakwise._support.paths import FilePath
 from leakwise.reading import formats, limits
 from leakwise.reading.clock import time_from_name
 from leakwise.reading.decoding import Block, Decoded, FileFault, Hints, Request, check_length
 
-Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+Source = FilePath | bytes | bytearray | memoryview | IO[bytes]
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The keywords of `read` that other functions pass on to it."""
+
+    sample_rate: float | None
+    dtype: Any
+    channels: int | None
+    max_seconds: float | None
+    time_pattern: str | None
+
 
 _NO_SAMPLES = "The file holds no samples."
 

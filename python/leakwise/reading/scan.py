@@ -11,11 +11,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.paths import FilePath
 from leakwise.reading import formats
 from leakwise.reading.tables import HEAD_ROWS, plain, read_lines
 
-PathLike = str | os.PathLike[str]
 OnSkip = Callable[[str], None]
 
 _SYSTEM_FOLDERS = {"__MACOSX", ".git", ".Trashes", ".Spotlight-V100", "$RECYCLE.BIN", "System Volume Information"}
@@ -28,7 +28,7 @@ _HEAD_BYTES = 1 << 15
 _PEEKED_WORKBOOK_BYTES = 1 << 19  # To look at a workbook is to load it; a larger one is left to the reader.
 
 
-def find_recordings(paths: PathLike | Iterable[PathLike], *, on_skip: OnSkip | None = None) -> Iterator[Path]:
+def find_recordings(paths: FilePath | Iterable[FilePath], *, on_skip: OnSkip | None = None) -> Iterator[Path]:
     """Yield the recordings in files, folders and glob patterns: lazily, sorted, each once.
 
     A file that is named outright is always yielded, and so is whatever may be a recording but cannot be opened, so that
@@ -42,7 +42,7 @@ def find_recordings(paths: PathLike | Iterable[PathLike], *, on_skip: OnSkip | N
     return (Path(path) for _, path in scan(as_names(paths), on_skip))
 
 
-def as_names(paths: PathLike | Iterable[PathLike]) -> list[str]:
+def as_names(paths: FilePath | Iterable[FilePath]) -> list[str]:
     return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
 
 

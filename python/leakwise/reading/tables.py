@@ -11,8 +11,9 @@ from datetime import date, time
 from itertools import chain, islice
 from typing import IO, Any
 
-from leakwise.errors import LeakwiseError
-from leakwise.extras import require
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.extras import require
+from leakwise._support.paths import FilePath
 from leakwise.reading import limits
 from leakwise.reading.decoding import FileFault
 from leakwise.reading.formats import WORKBOOK_MARKS
@@ -36,9 +37,7 @@ class Row:
         return self.cells.get(column, "")
 
 
-def read_table(
-    path: str | os.PathLike[str], columns: Mapping[str, Collection[str]], *, required: Collection[str] = ()
-) -> list[Row]:
+def read_table(path: FilePath, columns: Mapping[str, Collection[str]], *, required: Collection[str] = ()) -> list[Row]:
     """Read the named columns of a CSV, text or workbook table.
 
     Parameters

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 
 Floats = NDArray[np.float32]
 Inputs = dict[str, Floats]
@@ -108,6 +108,10 @@ class Recipe(ABC):
     @abstractmethod
     def describe(self, evidence: Evidence) -> list[str]:
         """The evidence in plain sentences."""
+
+    def input_names(self) -> dict[str, tuple[str, ...]]:
+        """By input, a name for each place along its first axis after the batch. Raw samples have none."""
+        return {}
 
     def objections(self, evidence: Evidence) -> list[str]:
         """Physical reasons why this cannot be called a leak, however the rule weighs it. They make it `unsure`."""

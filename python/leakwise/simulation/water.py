@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from leakwise.clips import Clip
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import Clip
 
 Signal = NDArray[np.float64]
 SAMPLE_RATE = 8000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import soundfile
 
-from leakwise.clips import Clip
-from leakwise.outputs import check_output, replacing
+from leakwise._support.outputs import check_output, replacing
+from leakwise.datasets.clips import Clip
 
 _COLUMNS = ["path", "label", "group", "category", "domain"]
 _MARK = "simulated by leakwise"

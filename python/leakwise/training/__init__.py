@@ -1,6 +1,1 @@
-"""Training, export and adaptation: the only part of leakwise that imports torch."""
-
-from leakwise.extras import require
-
-require("torch", "train", "Training")
-require("onnx", "train", "Training")
+"""Fitting the verdict rule, training networks, and adapting. Only what touches a network needs torch."""

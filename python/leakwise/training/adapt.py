@@ -7,23 +7,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leakwise.clips import Clip, find_copies, fingerprint, grouped, load_clips, read_clip, site_marks
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.outputs import check_output
+from leakwise._support.paths import FilePath
+from leakwise._support.progress import Progress, silent
+from leakwise.datasets.clips import Clip, load_clips, read_clip
+from leakwise.datasets.copies import find_copies, fingerprint, grouped, site_marks
+from leakwise.datasets.splits import group_folds
 from leakwise.evaluation.figures import figures
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.evaluation.report import qualifiers
-from leakwise.evaluation.rule_adaptation import suspects
-from leakwise.evaluation.splits import group_folds
 from leakwise.model.file import Model, load_model, save_model
-from leakwise.outputs import check_output
-from leakwise.progress import Report, silent
 from leakwise.reading import LabelledRecording
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from leakwise.training.loop import Run
 from leakwise.training.method import Method, restore
-from leakwise.training.network import LeakNetwork
-from leakwise.training.quantisation import quantised_if_safe
-from leakwise.training.train import PathLike, describe_clips
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.quantisation import quantised_if_safe
+from leakwise.training.rule_adaptation import suspects
+from leakwise.training.run import Run
+from leakwise.training.train import describe_clips
 from leakwise.training.validation import as_model, hear
 
 
@@ -34,16 +36,16 @@ class Adapted:
 
 
 def adapt(
-    data: PathLike | Sequence[Clip],
-    model: PathLike,
-    out: PathLike,
+    data: FilePath | Sequence[Clip],
+    model: FilePath,
+    out: FilePath,
     *,
     keep_suspects: bool = False,
     epochs: int | None = None,
     seed: int = 0,
     sample_rate: float | None = None,
     force: bool = False,
-    progress: Report = silent,
+    progress: Progress = silent,
 ) -> Adapted:
     """Adapt `model` to labelled recordings, or to no-leak recordings alone, and write it to `out`.
 

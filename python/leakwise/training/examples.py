@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from leakwise.clips import Clip
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import balanced_weights
 from leakwise.detection.windows import Windower, network_members
-from leakwise.errors import LeakwiseError
-from leakwise.evaluation.splits import balanced_weights
 from leakwise.recipes.base import Floats, Inputs, Recipe
 
 

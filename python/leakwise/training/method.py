@@ -8,19 +8,19 @@ from typing import Any, ClassVar
 
 import torch
 
-from leakwise.clips import Clip
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.settings import from_settings
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import fewest_groups, group_folds
 from leakwise.evaluation.outcomes import Outcome
-from leakwise.evaluation.rule_adaptation import adapted_rule
-from leakwise.evaluation.rule_fitting import RuleSettings, fit_rule
-from leakwise.evaluation.splits import fewest_groups, group_folds
 from leakwise.model.file import Model
 from leakwise.model.rule import Rule
 from leakwise.recipes import make_recipe
-from leakwise.settings import from_settings
 from leakwise.training.examples import ExampleStore
-from leakwise.training.loop import Run
-from leakwise.training.network import LeakNetwork
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.rule_adaptation import adapted_rule
+from leakwise.training.rule_fitting import RuleSettings, fit_rule
+from leakwise.training.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)

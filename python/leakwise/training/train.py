@@ -12,20 +12,20 @@ from typing import Any
 import numpy as np
 
 from leakwise import __version__
-from leakwise.clips import Clip, fingerprint, grouped, load_clips, site_marks
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.outputs import check_output
+from leakwise._support.paths import FilePath
+from leakwise._support.progress import Progress, silent
+from leakwise.datasets.clips import Clip, load_clips
+from leakwise.datasets.copies import fingerprint, grouped, site_marks
 from leakwise.evaluation.figures import figures, verdict_measure, with_intervals
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.evaluation.report import check_report_folder, qualifiers, write_report
 from leakwise.model.file import Model, save_model
-from leakwise.outputs import check_output
-from leakwise.progress import Report, silent
-from leakwise.training.loop import Run
 from leakwise.training.method import Method, make_method
-from leakwise.training.quantisation import quantised_if_safe
+from leakwise.training.networks.quantisation import quantised_if_safe
+from leakwise.training.run import Run
 from leakwise.training.validation import Fold, as_model, joined, validate
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,18 @@ class Trained:
 
 
 def train(
-    data: PathLike | Sequence[Clip],
-    out: PathLike,
+    data: FilePath | Sequence[Clip],
+    out: FilePath,
     *,
     method: str | None = None,
-    config: PathLike | Mapping[str, Any] | None = None,
-    other_sounds: PathLike | None = None,
+    config: FilePath | Mapping[str, Any] | None = None,
+    other_sounds: FilePath | None = None,
     epochs: int | None = None,
     seed: int = 0,
     sample_rate: float | None = None,
-    report_folder: PathLike | None = None,
+    report_folder: FilePath | None = None,
     force: bool = False,
-    progress: Report = silent,
+    progress: Progress = silent,
 ) -> Trained:
     """Train a model on labelled recordings and write it to `out`.
 
@@ -102,7 +102,7 @@ def train(
     return Trained(model, report, splits)
 
 
-def read_config(config: PathLike | Mapping[str, Any] | None) -> dict[str, Any]:
+def read_config(config: FilePath | Mapping[str, Any] | None) -> dict[str, Any]:
     if config is None or isinstance(config, Mapping):
         tables = dict(config or {})
     else:
@@ -116,7 +116,7 @@ def read_config(config: PathLike | Mapping[str, Any] | None) -> dict[str, Any]:
     return tables
 
 
-def load_other_sounds(data: PathLike, seconds: float) -> list[Clip]:
+def load_other_sounds(data: FilePath, seconds: float) -> list[Clip]:
     """First channels, looped or cut to one length so that it tells nothing, and grouped by their class."""
     clips = load_clips(data)
     if leaks := [clip.name for clip in clips if clip.leak]:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from leakwise.clips import Clip
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import group_folds, usable_folds
 from leakwise.detection.stream import score_recording
 from leakwise.evaluation.outcomes import Outcome, outcome_of, with_baseline
-from leakwise.evaluation.rule_fitting import rejudged
-from leakwise.evaluation.splits import group_folds, usable_folds
 from leakwise.model.file import Model
-from leakwise.training.export import export
-from leakwise.training.loop import Run
 from leakwise.training.method import Method
-from leakwise.training.network import LeakNetwork
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.export import export
+from leakwise.training.rule_fitting import rejudged
+from leakwise.training.run import Run
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 from leakwise.field.survey.nights import Night
 
 _WEIGHT_OF_NIGHT = {"leak": 1.0, "unsure": -0.3, "no_leak": -0.9}

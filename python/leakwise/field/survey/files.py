@@ -2,19 +2,19 @@
 
 import csv
 import json
-import os
 from collections.abc import Iterable, Iterator
 from datetime import date
 from pathlib import Path
 from typing import Any
 
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.outputs import check_output, replacing
+from leakwise._support.paths import FilePath
 from leakwise.archive import guard_cell
-from leakwise.errors import LeakwiseError
 from leakwise.field.survey.outcome import Survey
 from leakwise.field.survey.ranking import Site
 from leakwise.field.survey.report import GENERATOR, render_report
 from leakwise.field.survey.sounds import Sounds
-from leakwise.outputs import check_output, replacing
 
 RESULTS = "results.csv"
 _SITE_COLUMNS = (
@@ -47,7 +47,7 @@ def _is_ours(path: Path) -> bool:
     return top.startswith(mark) if path.suffix == ".csv" else mark in top
 
 
-def check_folder(folder: Path, *, sites_table: str | os.PathLike[str] | None, force: bool) -> None:
+def check_folder(folder: Path, *, sites_table: FilePath | None, force: bool) -> None:
     """Refuse now, before an hour of scoring, whatever could not be written afterwards."""
     if folder.exists() and not folder.is_dir():
         raise LeakwiseError(f"{folder} is a file. A survey writes several, so name a folder.")

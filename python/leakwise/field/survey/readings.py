@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 from leakwise.field.survey.folders import COUNTED, SEPARATORS, calendar_folders, folder_date, without_dates
 from leakwise.reading.clock import STAMP, compile_pattern, find_stamp, time_from_name
 

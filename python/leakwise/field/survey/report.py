@@ -10,13 +10,13 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 from leakwise import __version__
+from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR
 from leakwise.field.survey.charts import nights_chart, spectrum_chart
 from leakwise.field.survey.markup import tag
 from leakwise.field.survey.nights import Night, levels
 from leakwise.field.survey.outcome import Survey
 from leakwise.field.survey.ranking import Site
 from leakwise.field.survey.sounds import Sounds
-from leakwise.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR
 
 GENERATOR = "leakwise survey"
 # Together these keep the page under 20 MB.

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.paths import FilePath
 from leakwise.archive import Summary, is_results_table, read_results, score_archive, score_to_table
 from leakwise.archive.rows import to_record, to_rows
 from leakwise.detection.result import Result
 from leakwise.detection.summary import SIMULATED
-from leakwise.errors import LeakwiseError
 from leakwise.field.survey import files
 from leakwise.field.survey.alarms import Policy
 from leakwise.field.survey.nights import last_night, summarise_nights
@@ -30,16 +31,15 @@ from leakwise.reading.clock import compile_pattern
 
 MAX_RECORDINGS = 2_000_000
 
-PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
 Row = Mapping[str, Any]
 
 
 def survey(
-    source: PathLike | Iterable[PathLike | Result | Row],
-    out: PathLike | None = None,
+    source: FilePath | Iterable[FilePath | Result | Row],
+    out: FilePath | None = None,
     *,
-    sites: PathLike | None = None,
+    sites: FilePath | None = None,
     k: int = 3,
     n: int = 5,
     missing_after: int = 3,
@@ -151,10 +151,10 @@ def _as_row(result: Result | Row) -> Row:
     return next(to_rows(to_record(result, "recording"), "recording")) if isinstance(result, Result) else result
 
 
-def _sort_sources(source: Any, sites: PathLike | None) -> tuple[list[PathLike], list[Path], Iterator[Row]]:
+def _sort_sources(source: Any, sites: FilePath | None) -> tuple[list[FilePath], list[Path], Iterator[Row]]:
     """Recordings to score, tables of results, and rows. Results in memory are not held, for they are large."""
     items: Iterator[Any] = iter([source] if isinstance(source, str | os.PathLike) else source)
-    recordings: list[PathLike] = []
+    recordings: list[FilePath] = []
     tables: list[Path] = []
     for item in items:
         if isinstance(item, Result | Mapping):

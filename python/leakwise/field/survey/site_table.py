@@ -1,6 +1,5 @@
 """The user's table of loggers: which one stood where, and when."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -8,7 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.paths import FilePath
 from leakwise.field.survey.cells import is_blank, is_day_first, parse_degrees, parse_time
 from leakwise.reading import Row, read_table
 from leakwise.reading.tables import plain
@@ -52,7 +52,7 @@ def loose_id(text: str) -> str:
     return re.sub(r"[-_\s]+", " ", text)
 
 
-def read_sites(path: str | os.PathLike[str]) -> list[Deployment]:
+def read_sites(path: FilePath) -> list[Deployment]:
     rows = read_table(path, _COLUMNS)
     id_column = next((name for name in ("logger", "id", "site") if any(row[name] for row in rows)), None)
     if id_column is None:

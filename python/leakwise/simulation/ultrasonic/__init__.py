@@ -1,15 +1,15 @@
 """Simulated plants, heard by ultrasonic microphones."""
 
-import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from leakwise.clips import Clip
-from leakwise.errors import LeakwiseError
-from leakwise.progress import Report, silent
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.paths import FilePath
+from leakwise._support.progress import Progress, silent
+from leakwise.datasets.clips import Clip
 from leakwise.simulation.ultrasonic.acoustics import RATE
 from leakwise.simulation.ultrasonic.assorted import assorted_clip
 from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, Plant, draw_scene
@@ -53,14 +53,14 @@ def assorted_clips(count: int, *, seconds: float = 1.0, seed: int = 0) -> Iterat
 
 
 def simulate_ultrasonic(
-    out: str | os.PathLike[str],
+    out: FilePath,
     *,
     source_scenes: int = 60,
     target_scenes: int = 100,
     seconds: float = 1.0,
     seed: int = 0,
     force: bool = False,
-    progress: Report = silent,
+    progress: Progress = silent,
 ) -> int:
     """Write four-microphone recordings of both plants, and `labels.csv`, to the folder `out`. Returns how many.
 

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
+from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
 from leakwise.dsp import mel_bank
 from leakwise.evaluation.plots import draw_confusion
-from leakwise.experiments import Experiment
-from leakwise.field.explanation_names import input_names
-from leakwise.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
+from leakwise.training.experiments.catalogue import Experiment
 from leakwise.training.experiments.measures import calls, held_out_odds
 from leakwise.training.experiments.probes import layer_outputs
 from leakwise.training.experiments.study import BASELINE, Rows, take
@@ -197,7 +196,7 @@ def _saliency(subject: _Subject) -> Any:
         for inside, style in subject.categories(rows):
             axes.plot(percent[inside].mean(axis=0), linewidth=1, **style)
         axes.set(title=f"input: {name}", ylabel="share of the gradient, %", xmargin=0.005)
-        if names := input_names(study.recipe).get(name):
+        if names := study.recipe.input_names().get(name):
             axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from leakwise._support.logistic import sigmoid
 from leakwise.evaluation.figures import Matrix, Measure, auc, classification, with_intervals
-from leakwise.evaluation.logistic import sigmoid
-from leakwise.experiments import Experiment, Row
+from leakwise.training.experiments.catalogue import Experiment, Row
 from leakwise.training.experiments.study import BASELINE, Study
 
 REPORT_FORMAT = 1

@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from leakwise.recipes.base import Floats, Inputs
-from leakwise.training.loop import predict
+from leakwise.training.networks.loop import predict
 
 
 def count_multiplications(network: nn.Module, inputs: Inputs) -> int:

@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from torch import Tensor, nn
 
-from leakwise.evaluation.logistic import sigmoid
-from leakwise.extras import require
+from leakwise._support.extras import require
+from leakwise._support.logistic import sigmoid
 from leakwise.recipes.base import Floats
 from leakwise.training.examples import Examples
 

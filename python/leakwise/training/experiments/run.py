@@ -8,26 +8,26 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from leakwise.clips import Clip, load_clips
-from leakwise.errors import LeakwiseError
-from leakwise.experiments import EFFORTS, Effort, Experiment, select
-from leakwise.experiments.tables import MARK, markdown
-from leakwise.extras import require
-from leakwise.outputs import check_output, replacing
-from leakwise.pictures import check_picture, new_figure, save_figure
-from leakwise.progress import Report, silent
-from leakwise.recipes import METHODS, make_recipe
-from leakwise.training.loop import Run
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.extras import require
+from leakwise._support.outputs import check_output, replacing
+from leakwise._support.paths import FilePath
+from leakwise._support.pictures import check_picture, new_figure, save_figure
+from leakwise._support.progress import Progress, silent
+from leakwise.datasets.clips import Clip, load_clips
+from leakwise.recipes import RECIPES, make_recipe
+from leakwise.training.experiments.catalogue import EFFORTS, Effort, Experiment, select
+from leakwise.training.experiments.tables import MARK, markdown
+from leakwise.training.run import Run
 
-PathLike = str | os.PathLike[str]
 _NEEDS = {"eemd_cnn": "PyEMD", "wavelet_svm": "pywt"}
 
 
 def reproduce(
     names: str | Sequence[str],
-    out: PathLike,
+    out: FilePath,
     *,
-    data: PathLike | Sequence[Clip] | None = None,
+    data: FilePath | Sequence[Clip] | None = None,
     effort: str | Effort = "short",
     folds: int | None = None,
     repeats: int | None = None,
@@ -35,7 +35,7 @@ def reproduce(
     seed: int = 0,
     sample_rate: float | None = None,
     force: bool = False,
-    progress: Report = silent,
+    progress: Progress = silent,
 ) -> dict[str, dict[str, Any]]:
     """Run experiments, write NAME.png, NAME.json and for tables NAME.md into `out`, and return the reports by name.
 
@@ -95,8 +95,8 @@ def _suited(experiments: list[Experiment], clips: Sequence[Clip], *, everything:
         raise LeakwiseError("There are no recordings. Give some, or no data at all for simulated ones.")
     if not everything:
         return experiments
-    slowest, needed = min(clip.sample_rate for clip in clips), {m: make_recipe(m).lowest_rate for m in METHODS}
-    by_rate = sorted(METHODS, key=needed.__getitem__)
+    slowest, needed = min(clip.sample_rate for clip in clips), {m: make_recipe(m).lowest_rate for m in RECIPES}
+    by_rate = sorted(RECIPES, key=needed.__getitem__)
     method = [by_rate[0], *(method for method in by_rate if needed[method] <= slowest)][-1]
     return [experiment for experiment in experiments if experiment.method == method]
 

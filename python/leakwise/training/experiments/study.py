@@ -15,15 +15,17 @@ from sklearn.model_selection import train_test_split
 from torch import nn
 
 from leakwise import __version__
-from leakwise.clips import Clip, grouped
-from leakwise.evaluation.logistic import fit_logistic
-from leakwise.evaluation.splits import balanced_weights, fewest_groups, group_folds, usable_folds
-from leakwise.experiments import Effort, Row
-from leakwise.outputs import replacing
+from leakwise._support.logistic import fit_logistic
+from leakwise._support.outputs import replacing
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.copies import grouped
+from leakwise.datasets.splits import balanced_weights, fewest_groups, group_folds, usable_folds
 from leakwise.recipes.base import Floats, Inputs, Recipe
 from leakwise.training.examples import Examples, ExampleStore, clip_windows
+from leakwise.training.experiments.catalogue import Effort, Row
 from leakwise.training.experiments.probes import count_multiplications
-from leakwise.training.loop import History, Run, Schedule, fit_network, predict
+from leakwise.training.networks.loop import History, Schedule, fit_network, predict
+from leakwise.training.run import Run
 
 Rows = NDArray[np.intp]
 Settings = Mapping[str, Any]

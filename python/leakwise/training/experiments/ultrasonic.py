@@ -12,17 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import nn
 
-from leakwise.clips import Clip
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import Clip
 from leakwise.dsp import ultrasonic_patterns
-from leakwise.errors import LeakwiseError
-from leakwise.experiments import Effort, Row
 from leakwise.recipes.base import Floats
 from leakwise.recipes.ultrasonic import UltrasonicRecipe
 from leakwise.simulation.ultrasonic import plant_clips
 from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET
 from leakwise.training.experiments import rivals
+from leakwise.training.experiments.catalogue import Effort, Row
 from leakwise.training.experiments.study import Fit, Settings, Split, Study, clips_digest, digest
-from leakwise.training.loop import History, Run, Schedule
+from leakwise.training.networks.loop import History, Schedule
+from leakwise.training.run import Run
 from leakwise.training.ultrasonic.material import examples_of
 from leakwise.training.ultrasonic.method import UltrasonicMethod, share_of
 from leakwise.training.ultrasonic.networks import PATTERNS, AveragedNetwork, PatternNetwork, count_parameters

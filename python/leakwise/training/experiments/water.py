@@ -11,18 +11,19 @@ from numpy.typing import NDArray
 from sklearn.decomposition import KernelPCA
 from torch import nn
 
-from leakwise.clips import Clip
+from leakwise._support.outputs import replacing
+from leakwise._support.settings import from_settings
+from leakwise.datasets.clips import Clip
 from leakwise.dsp import TFD_NAMES, mfcc
-from leakwise.experiments import Effort, Row
-from leakwise.outputs import replacing
 from leakwise.recipes.base import Floats
 from leakwise.recipes.water import WaterRecipe
-from leakwise.settings import from_settings
 from leakwise.simulation.water import simulate_water
 from leakwise.training.experiments import rivals
+from leakwise.training.experiments.catalogue import Effort, Row
 from leakwise.training.experiments.probes import layer_outputs
 from leakwise.training.experiments.study import Fit, Settings, Split, Study, digest, take
-from leakwise.training.loop import History, Run, Schedule
+from leakwise.training.networks.loop import History, Schedule
+from leakwise.training.run import Run
 from leakwise.training.water import PAPER_SCHEDULE
 from leakwise.training.water.pcnn import PCNN, Architecture
 

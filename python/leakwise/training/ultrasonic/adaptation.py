@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from leakwise.clips import Clip
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import fewest_groups
 from leakwise.detection.stream import score_recording
-from leakwise.errors import LeakwiseError
-from leakwise.evaluation.splits import fewest_groups
 from leakwise.model.file import Model
 from leakwise.recipes.base import Recipe
 from leakwise.simulation.ultrasonic.mixing import mix_leak

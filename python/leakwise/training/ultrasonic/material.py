@@ -6,12 +6,12 @@ from itertools import chain
 
 import numpy as np
 
-from leakwise.clips import Clip
+from leakwise.datasets.clips import Clip
 from leakwise.recipes.base import Recipe
 from leakwise.simulation.ultrasonic import assorted_clips, plant_clips
 from leakwise.simulation.ultrasonic.scenes import Plant
 from leakwise.training.examples import Examples, clip_windows
-from leakwise.training.loop import Run
+from leakwise.training.run import Run
 
 _SEEDS_FROM = 1000  # Clear of the seeds that people give `simulate`, so that these scenes are new ones.
 

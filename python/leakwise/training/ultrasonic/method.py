@@ -8,17 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from leakwise.clips import Clip
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise.datasets.clips import Clip
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.model.file import Model
 from leakwise.model.rule import Logistic, Rule
 from leakwise.recipes.base import NETWORK
 from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, Plant
 from leakwise.training.examples import Examples
-from leakwise.training.loop import History, Run, Schedule, fit_network
 from leakwise.training.method import Method, Validation
-from leakwise.training.network import LeakNetwork
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.loop import History, Schedule, fit_network
+from leakwise.training.run import Run
 from leakwise.training.ultrasonic import adaptation
 from leakwise.training.ultrasonic.material import examples_of, simulated_examples, with_fewer_microphones
 from leakwise.training.ultrasonic.networks import (

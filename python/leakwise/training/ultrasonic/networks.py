@@ -6,10 +6,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
 from leakwise.recipes.base import Inputs
-from leakwise.training.graph import Graph, affine
-from leakwise.training.network import LeakNetwork
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.graph import Graph, affine
 
 PATTERNS = ("rms", "spectrum")
 _MAP_LENGTH, _MAP_CHANNELS = 17, 16

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from leakwise.clips import Clip
+from leakwise.datasets.clips import Clip
 from leakwise.recipes.water import WaterRecipe
 from leakwise.training.examples import Examples
-from leakwise.training.loop import Run, Schedule, fit_network
 from leakwise.training.method import Method, hold_out
-from leakwise.training.network import LeakNetwork
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.loop import Schedule, fit_network
+from leakwise.training.run import Run
 from leakwise.training.water.augmentation import Augmentation, Mixer
 from leakwise.training.water.pcnn import PCNN, Architecture
 

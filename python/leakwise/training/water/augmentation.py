@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from leakwise.clips import Clip
-from leakwise.evaluation.splits import balanced_weights
+from leakwise.datasets.clips import Clip
+from leakwise.datasets.splits import balanced_weights
 from leakwise.recipes.base import Floats, Recipe
 from leakwise.simulation.water import simulate_water
 from leakwise.training.examples import Examples, clip_windows

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from leakwise.errors import LeakwiseError
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.settings import from_settings
 from leakwise.recipes.base import Inputs
 from leakwise.recipes.water import WaterRecipe
-from leakwise.settings import from_settings
-from leakwise.training.graph import Graph
-from leakwise.training.network import LeakNetwork
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.graph import Graph
 
 _TFD_FEATURES = 21
 _POOLED_LAYERS = 2

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of leaks: errors, extras, safe output, progress and settings."""

@@ -1,0 +1,5 @@
+"""The type of every path that a caller gives."""
+
+import os
+
+FilePath = str | os.PathLike[str]
