@@ -151,7 +151,10 @@ def decode_tdms(request: Request) -> Decoded:
             yield np.stack([as_block(channel.read_data(first, count)) for channel in signals])
 
     notes = ["The file is cut short; the sound that it holds was read."] if cut_short else []
-    return Decoded(rate, len(signals), frames, blocks(), notes, _tdms_start(signals[0]))
+    starts = [_tdms_start(channel) for channel in signals]
+    earliest = min(filter(None, starts), default=None)
+    offsets = tuple((start - earliest).total_seconds() if start and earliest else 0.0 for start in starts)
+    return Decoded(rate, len(signals), frames, blocks(), notes, earliest, channel_offsets_s=offsets)
 
 
 def _tdms_start(channel: Any) -> datetime | None:

@@ -1,7 +1,7 @@
 """What every format's decoder takes and returns."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,6 +29,7 @@ class Hints:
     dtype: Any = None
     channels: int | None = None
     max_seconds: float | None = None
+    columns: Sequence[str | int] | None = None
 
     def __post_init__(self) -> None:
         if self.sample_rate is not None and not limits.MIN_SAMPLE_RATE <= self.sample_rate <= limits.MAX_SAMPLE_RATE:
@@ -80,6 +81,7 @@ class Decoded:
     notes: list[str] = field(default_factory=list)  # `blocks` may add to them.
     start_time: datetime | None = None
     device: str | None = None
+    channel_offsets_s: tuple[float, ...] = ()  # Empty if the channels start together.
 
 
 def check_length(seconds: float, max_seconds: float | None) -> None:

@@ -3,7 +3,7 @@
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,6 +26,7 @@ class ReadingOptions(TypedDict, total=False):
     sample_rate: float | None
     dtype: Any
     channels: int | None
+    columns: Sequence[str | int] | None
     max_seconds: float | None
     time_pattern: str | None
 
@@ -42,6 +43,8 @@ class Recording:
     start_time: datetime | None = None  # Has a zone only where the file states one.
     device: str | None = None
     notes: tuple[str, ...] = ()  # Damage that did not stop the reading.
+    is_partial: bool = False  # The file holds, or held, sound that was not read; `notes` says what.
+    channel_offsets_s: tuple[float, ...] = ()  # Each channel's start, after the earliest.
 
     @property
     def duration_s(self) -> float:
@@ -61,6 +64,7 @@ class OpenRecording:
         self.frames = decoded.frames  # None for compressed formats, whose headers can be wrong.
         self.start_time = start_time
         self.device = decoded.device
+        self.channel_offsets_s = decoded.channel_offsets_s or (0.0,) * decoded.channels
         self._decoded, self._max_seconds, self._cleanup = decoded, max_seconds, cleanup
         self._spent = False
 
@@ -68,6 +72,11 @@ class OpenRecording:
     def notes(self) -> tuple[str, ...]:
         """Damage that did not stop the reading. Some shows only at the end, so look after the last block."""
         return tuple(self._decoded.notes)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the file holds, or held, sound that was not read. Look after the last block."""
+        return bool(self._decoded.notes)
 
     def blocks(self) -> Iterator[Block]:
         """Yield float32 blocks of shape (channels, n), once through."""
@@ -102,6 +111,7 @@ def open_recording(
     sample_rate: float | None = None,
     dtype: Any = None,
     channels: int | None = None,
+    columns: Sequence[str | int] | None = None,
     max_seconds: float | None = None,
     name: str | None = None,
     time_pattern: str | None = None,
@@ -126,7 +136,7 @@ def open_recording(
     UnreadableError
         For every fault of the file, here or from `blocks()`.
     """
-    hints = Hints(sample_rate, dtype, channels, max_seconds)
+    hints = Hints(sample_rate, dtype, channels, max_seconds, columns)
     is_path = isinstance(source, str | os.PathLike)
     if not is_path and not isinstance(source, bytes | bytearray | memoryview) and not _is_binary_file(source):
         raise LeakwiseError(f"Cannot read a {type(source).__name__}. Give a path, bytes or a file opened with 'rb'.")
@@ -150,6 +160,7 @@ def read(
     sample_rate: float | None = None,
     dtype: Any = None,
     channels: int | None = None,
+    columns: Sequence[str | int] | None = None,
     max_seconds: float | None = None,
     name: str | None = None,
     time_pattern: str | None = None,
@@ -160,6 +171,7 @@ def read(
         sample_rate=sample_rate,
         dtype=dtype,
         channels=channels,
+        columns=columns,
         max_seconds=max_seconds,
         name=name,
         time_pattern=time_pattern,
@@ -179,6 +191,8 @@ def read(
             start_time=opened.start_time,
             device=opened.device,
             notes=opened.notes,
+            is_partial=opened.is_partial,
+            channel_offsets_s=opened.channel_offsets_s,
         )
 
 

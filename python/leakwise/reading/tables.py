@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, time
 from itertools import chain, islice
 from typing import IO, Any
@@ -32,6 +32,7 @@ class Row:
 
     number: int  # From 1, as a spreadsheet shows it.
     cells: dict[str, str]
+    extra: dict[str, str] = field(default_factory=dict)  # The other headed columns, by heading as written.
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -44,7 +45,7 @@ def read_table(path: FilePath, columns: Mapping[str, Collection[str]], *, requir
     ----------
     columns : mapping
         Each column's name, and the other headings that mean the same, best first. Case, spaces and punctuation in
-        headings do not matter. Other columns are ignored.
+        headings do not matter. Other columns go into each row's `extra`.
     required : collection of str
         The columns that the header must have; by default, any one. Titles above the header and empty rows are skipped.
     """
@@ -90,6 +91,8 @@ def _positions(cells: list[str], headings: Mapping[str, list[str]]) -> dict[str,
 
 def _rows(header: Line, lines: Iterable[Line], headings: Mapping[str, list[str]]) -> list[Row]:
     positions = _positions(header[1], headings)
+    named = set(chain.from_iterable(positions.values()))
+    others = {index: heading for index, heading in enumerate(header[1]) if heading and index not in named}
     rows: list[Row] = []
     for number, cells in lines:
         if cells == header[1]:
@@ -103,7 +106,8 @@ def _rows(header: Line, lines: Iterable[Line], headings: Mapping[str, list[str]]
                 raise FileFault(f"Row {number}: the columns headed {column} disagree. Keep only one of them.")
             found[column] = values.pop()
         if any(found.values()):
-            rows.append(Row(number, found))
+            extra = {heading: cells[index] if index < len(cells) else "" for index, heading in others.items()}
+            rows.append(Row(number, found, extra))
     return rows
 
 
