@@ -1,8 +1,32 @@
-"""Keeping users' text in a CSV file from running as a formula."""
+"""Writing CSV that a spreadsheet opens rightly: accents intact, and users' text never run as a formula."""
 
-from typing import Any
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
 
+from leakwise._support.outputs import replacing
+from leakwise._support.text import as_text
+
+CSV_ENCODING = "utf-8-sig"  # Without the byte order mark, Excel reads UTF-8 as the computer's old code page.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a table in one step, as `replacing` does. Give numbers as numbers: text such as "-1" is guarded."""
+    with replacing(path) as scratch, open(scratch, "w", encoding=CSV_ENCODING, newline="") as file:
+        write_csv_rows(file, header, rows)
+
+
+def write_csv_rows(file: IO[str], header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """As `write_csv`, to a file opened with newline="". None is an empty cell."""
+    writer = csv.writer(file)
+    writer.writerow(_cells(header))
+    writer.writerows(map(_cells, rows))
+
+
+def _cells(row: Iterable[Any]) -> list[Any]:
+    return [guard_cell(as_text(value)) if isinstance(value, str) else value for value in row]
 
 
 def guard_cell(value: Any) -> Any:

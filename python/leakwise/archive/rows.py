@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, Literal
 
 from leakwise._support.errors import LeakwiseError
+from leakwise._support.text import as_text
 from leakwise.detection.result import Result
 
 Per = Literal["recording", "channel", "event", "window"]
@@ -49,11 +50,6 @@ def columns(per: str) -> dict[str, type]:
     if per not in PERS:
         raise LeakwiseError(f"per={per!r} is not a kind of row. Give {', '.join(PERS)}.")
     return RECORDING_COLUMNS | _ADDED_COLUMNS[per]
-
-
-def as_text(name: str) -> str:
-    """`name` as valid Unicode: bytes that are not UTF-8 are written as \\xff."""
-    return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def to_record(result: Result, per: str) -> Record:

@@ -16,11 +16,12 @@ from leakwise import __version__
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.outputs import check_output, replacing
 from leakwise._support.paths import FilePath
+from leakwise._support.text import as_text
 from leakwise.archive import tables
 from leakwise.archive.dispatch import dispatch
 from leakwise.archive.job import Job
 from leakwise.archive.journal import Journal, journal_path, open_journal
-from leakwise.archive.rows import Per, Row, as_text, columns, to_rows
+from leakwise.archive.rows import Per, Row, columns, to_rows
 from leakwise.archive.sources import Entry, Remote, find_entries
 from leakwise.detection.result import Result
 from leakwise.reading.clock import compile_pattern

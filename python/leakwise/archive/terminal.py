@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len
 
+from leakwise._support.text import printable
 from leakwise.archive.rows import Row
 from leakwise.archive.run import Summary
 
@@ -23,11 +24,6 @@ _COLUMNS = {
 }
 _VERDICT_WIDTH = len("unsupported")
 _ORDER = ("leak", "unsure", "no_leak", "too_short", "no_signal", "unsupported", "unreadable")
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelled out, as in \\x1b."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 class TextTable:

@@ -1,14 +1,27 @@
-"""The `leakwise` command. Each subcommand is the `command` of the module that bears its name."""
+"""The `leakwise` command. Each subcommand's module imports what it needs only when it runs, so `--help` is quick."""
 
-from importlib import import_module
 from typing import Any
 
 import click
 
 from leakwise import __version__
 from leakwise._support.errors import LeakwiseError
+from leakwise._support.text import printable_lines
+from leakwise.cli import adapt, evaluate, explain, info, locate, reproduce, score, simulate, survey, train
 
-COMMANDS = ["score", "explain", "survey", "locate", "evaluate", "adapt", "train", "simulate", "reproduce", "info"]
+# In the order that `--help` lists them.
+COMMANDS = [
+    score.command,
+    explain.command,
+    survey.command,
+    locate.command,
+    evaluate.command,
+    adapt.command,
+    train.command,
+    simulate.command,
+    reproduce.command,
+    info.command,
+]
 
 
 class _WrongCall(click.ClickException):
@@ -17,10 +30,7 @@ class _WrongCall(click.ClickException):
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return COMMANDS
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"leakwise.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -28,10 +38,10 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader has left.
         except (LeakwiseError, OSError) as error:
-            raise _WrongCall(str(error)) from error
+            raise _WrongCall(printable_lines(str(error))) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="leakwise")
 def main() -> None:
     """Tell from sound whether a pipe leaks."""

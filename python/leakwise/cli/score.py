@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from leakwise._support.progress import progress_bar, silent
+from leakwise._support.text import printable
 from leakwise.cli import options
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 @click.command("score", short_help="Score files and folders.")
 @click.argument("paths", nargs=-1, metavar="PATH...")
-@click.option("--model", metavar="M", help="water, ultrasonic or a model file.  [default: water, below 88.2 kHz]")
+@options.model
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write .csv, .jsonl or .parquet. Resumes.")
 @click.option(
     "--per",
@@ -35,11 +36,11 @@ if TYPE_CHECKING:
 @click.option("--from-list", type=click.File("rb"), metavar="FILE", help="More paths, one a line; - reads the input.")
 @click.option("--exclude", multiple=True, metavar="PATH", help="Leave out this file or folder. May be repeated.")
 @options.rate
-@click.option("--dtype", metavar="TYPE", help="The sample type of raw files and tables of counts, such as int16.")
-@click.option("--channels", type=int, metavar="N", help="The channel count of raw files and transposed arrays.")
-@click.option("--time-pattern", metavar="PATTERN", help="How names spell the clock time, such as %d-%m-%Y_%H%M.")
-@click.option("--jobs", type=click.IntRange(min=0), metavar="N", help="Worker processes.  [default: all allowed cores]")
-@click.option("--scheduler", metavar="ADDRESS", help="Score on the Dask cluster with this scheduler.")
+@options.dtype
+@options.channels
+@options.time_pattern
+@options.jobs
+@options.scheduler
 @click.option("--prune", is_flag=True, help="Drop the rows of files that have vanished since an earlier run.")
 @click.option("--force", is_flag=True, help="Replace an output that leakwise did not write.")
 def command(
@@ -72,7 +73,7 @@ def command(
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
     from leakwise.archive import score_to_table
-    from leakwise.archive.terminal import describe, printable
+    from leakwise.archive.terminal import describe
 
     # Rows arriving on the terminal are progress enough.
     show_bar = sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())
