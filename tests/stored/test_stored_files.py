@@ -1,0 +1,83 @@
+"""What users stored with a released version still opens whole."""
+
+import json
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import leakwise as lw
+from leakwise.archive import read_results, score_to_table
+from leakwise.information import info
+
+STORED = Path(__file__).with_name("0.1.0")
+RECORDED = json.loads((STORED / "recorded.json").read_text())
+MODELS = ["water-trained", "water-adapted", "ultrasonic-trained", "ultrasonic-adapted"]
+TABLES = ["results.csv", "results.jsonl"]
+
+
+def seeded_windows(shape):
+    """From white noise to a rumble. RandomState's stream is the same in every NumPy."""
+    noise = np.random.RandomState(0).standard_normal((8, *shape))
+    rumble = np.geomspace(0.01, 30, 8).reshape(-1, *[1] * len(shape)) * noise.cumsum(-1) / 30
+    return ((noise + rumble) / 1000).astype(np.float32)
+
+
+def written_rows():
+    """The rows as plain JSON gives them, with no help from leakwise."""
+    rows = [json.loads(line) for line in (STORED / "results.jsonl").read_text(encoding="utf-8").splitlines()]
+    return [row | {"start_time": row["start_time"] and datetime.fromisoformat(row["start_time"])} for row in rows]
+
+
+def old_columns(row):
+    return {name: row[name] for name in written_rows()[0]}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_network_scores_windows_as_it_did(name):
+    detector, recorded = lw.Detector(STORED / f"{name}.onnx"), RECORDED[name]
+    scores = detector.score_windows(seeded_windows(recorded["window_shape"]))
+    assert detector.name == recorded["name"]
+    np.testing.assert_allclose(scores, recorded["window_scores"], atol=1e-3)  # Instruction sets round differently.
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_card_is_intact(name):
+    card, recorded = info(STORED / f"{name}.onnx")["card"], RECORDED[name]["card"]
+    assert {key: card[key] for key in recorded} == recorded
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_judges_a_recording(name):
+    detector = lw.Detector(STORED / f"{name}.onnx")
+    rate = detector.recipe.sample_rate
+    result = detector.score(np.random.default_rng(0).normal(0, 0.01, 4 * rate), rate)
+    assert result.status == "ok"
+    assert result.verdict in ("leak", "no_leak", "unsure")
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_tables_rows_are_whole(table):
+    rows = [old_columns(row) for row in read_results(STORED / table)]
+    assert len(rows) == 8
+    assert rows == written_rows()
+    assert [row["path"] for row in rows if row["missing"]] == ["recordings/bridge_20240301_020000.wav"]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_journal_keeps_its_history_when_another_night_is_scored(table, tmp_path, monkeypatch):
+    for name in (table, f".{table}.leakwise-journal"):
+        shutil.copy(STORED / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    Path("recordings").mkdir()
+    soundfile.write("recordings/new.wav", np.random.default_rng(0).normal(0, 0.01, 32_000), 8000)
+
+    summary = score_to_table("recordings", table, jobs=0)
+
+    rows = {row["path"]: old_columns(row) for row in read_results(table)}
+    assert rows.pop("recordings/new.wav")["status"] == "ok"
+    assert rows == {row["path"]: row | {"missing": True} for row in written_rows()}
+    assert summary.backup is None  # The journal knows the old table as its own, and not as an edited one.
