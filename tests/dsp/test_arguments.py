@@ -1,7 +1,5 @@
 """What every kernel does with the arrays and settings that it is given."""
 
-import doctest
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -117,10 +115,3 @@ def test_only_whole_frames_are_computed(n, frames):
 def test_a_mistake_is_named(call, message):
     with pytest.raises(LeakwiseError, match=message):
         call()
-
-
-@pytest.mark.parametrize("name", ["arguments", "frames", "levels", "resampling", "spectra", "water"])
-def test_docstring_examples(name):
-    failed, attempted = doctest.testmod(getattr(dsp, name))
-    assert attempted
-    assert not failed

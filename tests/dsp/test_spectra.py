@@ -40,18 +40,13 @@ def test_a_band_may_be_open_above(noise):
 )
 def test_ultrasonic_patterns(noise, formulas, shape, rate, band, gain):
     x, n = noise(*shape), shape[-1]
-    references = [(5e3, 15e3), (42e3, 46e3)]
-    rms, spectrum, reference = dsp.ultrasonic_patterns(
-        x, sample_rate=rate, band=band, gain=gain, reference_bands=references
-    )
+    rms, spectrum = dsp.ultrasonic_patterns(x, sample_rate=rate, band=band, gain=gain)
     paths = (x.astype(float), gain * formulas.band_pass(x, rate, band))
     blocks = [block for path in paths for block in np.split(path, np.arange(1, 20) * n // 20, axis=-1)]
     assert_allclose(rms, np.stack([np.sqrt(np.mean(block**2, axis=-1)) for block in blocks], axis=-2), rtol=2e-6)
     sizes, hz = 2 * np.abs(np.fft.rfft(paths[0])) / n, np.arange(n // 2 + 1) * rate / n
-    for actual, bands in ((spectrum, pairwise(np.linspace(*band, 41))), (reference, references)):
-        means = [sizes[..., (hz >= low) & (hz < high)].mean(axis=-1) for low, high in bands]
-        assert_allclose(actual, np.stack(means, axis=-2), rtol=3e-6)
-    assert_array_equal(dsp.ultrasonic_patterns(x, sample_rate=rate, band=band, gain=gain), (rms, spectrum))
+    means = [sizes[..., (hz >= low) & (hz < high)].mean(axis=-1) for low, high in pairwise(np.linspace(*band, 41))]
+    assert_allclose(spectrum, np.stack(means, axis=-2), rtol=3e-6)
 
 
 @pytest.mark.parametrize("n", [10_000, 1013])

@@ -6,7 +6,15 @@ from leakwise.dsp.frames import mel_bank, mfcc, spectrogram
 from leakwise.dsp.levels import detrend, inspect_windows, sliding_rms
 from leakwise.dsp.resampling import Resampler, resample
 from leakwise.dsp.spectra import fft_weight, ultrasonic_patterns
-from leakwise.dsp.water import TFD_NAMES, WATER_FEATURE_NAMES, tfd, warm_up, water_features, water_inputs
+from leakwise.dsp.water import (
+    TFD_NAMES,
+    WATER_FEATURE_NAMES,
+    tfd,
+    warm_up,
+    water_feature_names,
+    water_features,
+    water_inputs,
+)
 
 __all__ = [
     "TFD_NAMES",
@@ -26,6 +34,7 @@ __all__ = [
     "tfd",
     "ultrasonic_patterns",
     "warm_up",
+    "water_feature_names",
     "water_features",
     "water_inputs",
 ]

@@ -39,7 +39,8 @@ def as_samples(x: ArrayLike) -> Floats:
         array = np.asarray(x)
     except (ValueError, TypeError, RuntimeError) as error:
         raise LeakwiseError(f"The samples do not form an array ({error}). Pass rows of equal length.") from error
-    kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
+    kind = array.dtype.kind
+    bits = 8 * array.dtype.itemsize
     if array.ndim == 0:
         raise LeakwiseError(f"The samples are one {type(x).__name__}, not an array. Pass an array with time last.")
     if kind in "iu" and bits == 64:
@@ -50,7 +51,8 @@ def as_samples(x: ArrayLike) -> Floats:
     if kind not in "fiu":
         raise LeakwiseError(f"The samples are {array.dtype}, not real numbers. Pass floats or integer PCM.")
     if kind == "u":
-        array = (array ^ (1 << bits - 1)).view(f"i{bits // 8}")
+        midpoint = 1 << (bits - 1)
+        array = (array ^ midpoint).view(f"i{bits // 8}")
     samples = np.asarray(array, dtype=_FLOAT32, order="C")
     if kind != "f":
         samples *= np.float32(2.0 ** (1 - bits))
@@ -65,9 +67,8 @@ def whole_number(name: str, value: Any, least: int = 1, most: int = 2**62) -> in
     except TypeError:
         raise LeakwiseError(f"{name}={value!r} is not a whole number. Pass an int.") from None
     if not least <= number <= most:
-        raise LeakwiseError(
-            f"{name}={number} is out of range. Use {f'at least {least}' if number < least else f'at most {most}'}."
-        )
+        limit = f"at least {least}" if number < least else f"at most {most}"
+        raise LeakwiseError(f"{name}={number} is out of range. Use {limit}.")
     return number
 
 

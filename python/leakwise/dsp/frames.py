@@ -77,10 +77,12 @@ def mel_bank(
     `fmax=None` means half the sample rate. Triangles have a peak of 1, or with `mel_norm="area"` an area of 1.
     """
     rate = rate_hz("sample_rate", sample_rate)
-    n_fft, n_mels = whole_number("n_fft", n_fft, 1, LONGEST_FRAME), whole_number("n_mels", n_mels, 1, MOST_MELS)
+    n_fft = whole_number("n_fft", n_fft, 1, LONGEST_FRAME)
+    n_mels = whole_number("n_mels", n_mels, 1, MOST_MELS)
     if n_mels * (n_fft // 2) > LARGEST_BANK:
         raise LeakwiseError(f"n_mels={n_mels} filters over n_fft={n_fft} pass {LARGEST_BANK} weights. Lower either.")
-    low, high = finite_number("fmin", fmin), rate / 2 if fmax is None else finite_number("fmax", fmax)
+    low = finite_number("fmin", fmin)
+    high = rate / 2 if fmax is None else finite_number("fmax", fmax)
     if not 0 <= low < high <= rate / 2:
         raise LeakwiseError(
             f"fmin={low:g} and fmax={high:g} Hz do not fit sample_rate={rate:g}. Use 0 <= fmin < fmax <= {rate / 2:g}."
@@ -127,7 +129,10 @@ def mfcc_plan(
     choice("level", level, ("energy", "c0", None))
     choice("log", log, _LOG_UNITS)
     bank = mel_bank(sample_rate, n_fft, n_mels, fmin, fmax, mel_scale=mel_scale, mel_norm=mel_norm)
-    terms = np.arange(whole_number("n_mfcc", n_mfcc, 1, MOST_MELS) + (level is None))[level != "c0" :, None]
+    n_mfcc = whole_number("n_mfcc", n_mfcc, 1, MOST_MELS)
+    first_term = 0 if level == "c0" else 1
+    term_count = n_mfcc - 1 if level == "energy" else n_mfcc
+    terms = np.arange(first_term, first_term + term_count)[:, None]
     if terms.size and terms[-1, 0] >= n_mels:
         raise LeakwiseError(
             f"n_mfcc={n_mfcc} needs more than n_mels={n_mels}. Ask for fewer, or use n_mels >= {terms[-1, 0] + 1}."
@@ -139,7 +144,8 @@ def mfcc_plan(
     settings = _core.FrameSettings(_taper(window, frame, periodic), hop, n_fft, emphasis, power == 2, (first, stop))
     unit = _LOG_UNITS[log]
     mixing = (dct * unit).astype(np.float32)
-    return kernels().cepstrum(settings, bank[:, first:stop].copy(), mixing, _LOG_FLOOR, unit * (level == "energy"))
+    energy_unit = unit if level == "energy" else 0.0
+    return kernels().cepstrum(settings, bank[:, first:stop].copy(), mixing, _LOG_FLOOR, energy_unit)
 
 
 def mfcc(
@@ -162,12 +168,18 @@ def mfcc(
     mel_scale: Literal["htk", "slaney"] = "htk",
     mel_norm: Literal["peak", "area"] = "peak",
 ) -> Floats:
-    """Compute mel-frequency cepstral coefficients of each whole frame: (..., n) -> (..., frames, n_mfcc).
+    """Compute mel-frequency cepstral coefficients of each whole frame.
 
     The defaults are the water method's: DCT terms 1 to 12, then the frame's log energy.
 
     Parameters
     ----------
+    x : array_like, shape (..., n)
+        Samples, with time last. Integers are PCM.
+    sample_rate : float
+        In Hz.
+    n_mfcc, n_mels : int
+        How many values a frame gives, and from how many mel filters.
     frame, hop : int
         In samples. Nothing is padded, so a signal shorter than a frame gives no frames.
     fmin, fmax, mel_scale, mel_norm
@@ -184,6 +196,11 @@ def mfcc(
         How loudness enters: as the log energy after terms 1 and up, as DCT term 0 before them, or not at all.
     log : "natural" or "db"
         `ln` or `10 log10` of `max(value, 1e-10)`.
+
+    Returns
+    -------
+    ndarray of float32, shape (..., frames, n_mfcc)
+        Silence gives finite values.
 
     Examples
     --------

@@ -9,10 +9,24 @@ from leakwise.dsp.core import kernels
 
 
 def sliding_rms(x: ArrayLike, window: int, hop: int = 1) -> Floats:
-    """Measure the RMS of each whole window: (..., n) -> (..., 1 + (n - window) // hop).
+    """Measure the RMS of each whole window.
 
-    `window` and `hop` are in samples. Only squares inside a window are added, so a burst or a NaN affects no other.
+    Only squares inside a window are added, so a burst or a NaN affects no other window.
 
+    Parameters
+    ----------
+    x : array_like, shape (..., n)
+        Samples, with time last. Integers are PCM.
+    window, hop : int
+        The length of a window and the step to the next, in samples.
+
+    Returns
+    -------
+    ndarray of float32, shape (..., 1 + (n - window) // hop)
+        In the unit of `x`. A row shorter than a window gives no values.
+
+    Examples
+    --------
     >>> sliding_rms([3.0, -3.0, 3.0, -3.0], 2)
     array([3., 3., 3.], dtype=float32)
     """
@@ -20,8 +34,20 @@ def sliding_rms(x: ArrayLike, window: int, hop: int = 1) -> Floats:
 
 
 def detrend(x: ArrayLike) -> Floats:
-    """Remove the least-squares line from each row: (..., n) -> (..., n). A constant row becomes exactly 0.
+    """Remove the least-squares line from each row.
 
+    Parameters
+    ----------
+    x : array_like, shape (..., n)
+        Samples, with time last. Integers are PCM.
+
+    Returns
+    -------
+    ndarray of float32, shape (..., n)
+        A constant row becomes exactly 0.
+
+    Examples
+    --------
     >>> detrend([1.0, 3.0, 3.0, 1.0])
     array([-1.,  1.,  1., -1.], dtype=float32)
     """
@@ -42,7 +68,8 @@ def inspect_windows(x: ArrayLike, edges: ArrayLike, flat_run: int) -> Floats:
     >>> inspect_windows([0.0, 1.0, 1.0, 1.0], [0, 4], 2)
     array([[0., 1., 0., 1., 2.]], dtype=float32)
     """
-    samples, bounds = as_samples(x), np.asarray(edges)
+    samples = as_samples(x)
+    bounds = np.asarray(edges)
     if bounds.ndim != 1 or not bounds.size or bounds.dtype.kind not in "iu":
         raise LeakwiseError(f"edges={edges!r} is not a list of whole numbers. Give one more edge than windows.")
     try:

@@ -27,7 +27,8 @@ def _ratio(source_rate: float, target_rate: float) -> Fraction:
 @lru_cache(maxsize=32)
 def _design(source_rate: float, target_rate: float, keep_hz: float | None) -> tuple[_core.ResamplePlan, Fraction, int]:
     """The filter, the source samples per output, and the taps on each side of an output."""
-    ratio, slower = _ratio(source_rate, target_rate), min(source_rate, target_rate)
+    ratio = _ratio(source_rate, target_rate)
+    slower = min(source_rate, target_rate)
     if ratio == 1:
         return kernels().resampler(np.ones((2, 1), dtype=np.float32), 1, 1), ratio, 0
     if keep_hz is not None and keep_hz >= slower / 2:
@@ -86,11 +87,14 @@ class Resampler:
         `x` holds the source samples from index `first_source` on. Its first and last samples repeat past its ends,
         and NaN and infinity read as 0.
         """
-        samples, count = as_samples(x), whole_number("count", count, 0)
+        samples = as_samples(x)
+        count = whole_number("count", count, 0)
         if count and not samples.shape[-1]:
             raise LeakwiseError(f"count={count} outputs were asked of no samples. Pass the source samples, time last.")
-        position, remainder = divmod(whole_number("first_output", first_output, 0) * self._step, self._denominator)
-        start = position - whole_number("first_source", first_source, -(2**62)) - max(self.margin - 1, 0)
+        first_output = whole_number("first_output", first_output, 0)
+        first_source = whole_number("first_source", first_source, -(2**62))
+        position, remainder = divmod(first_output * self._step, self._denominator)
+        start = position - first_source - max(self.margin - 1, 0)
         return self._plan.run(samples, whole_number("the source position", start, -(2**62)), remainder, count)
 
 
@@ -100,5 +104,6 @@ def resample(x: ArrayLike, source_rate: float, target_rate: float, keep_hz: floa
     >>> resample(np.ones(44_100), 44_100, 8000).shape
     (8000,)
     """
-    samples, resampler = as_samples(x), Resampler(source_rate, target_rate, keep_hz)
+    samples = as_samples(x)
+    resampler = Resampler(source_rate, target_rate, keep_hz)
     return resampler.resample(samples, 0, 0, resampler.output_length(samples.shape[-1]))

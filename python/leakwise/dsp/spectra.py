@@ -1,8 +1,7 @@
 """Kernels that take one DFT of each whole row."""
 
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,11 +57,28 @@ def fft_weight(
     *,
     weights: ArrayLike | None = None,
 ) -> Floats:
-    """Weight each row's spectrum and transform it back: (..., n) -> (..., n).
+    """Weight each row's spectrum and transform it back.
 
-    Bins with `band[0] <= f < band[1]` Hz are multiplied by `gain`, and the rest by 0. In place of the band, `weights`
-    gives a real factor for each of the `n // 2 + 1` bins, which `gain` also multiplies.
+    Parameters
+    ----------
+    x : array_like, shape (..., n)
+        Samples, with time last. Integers are PCM.
+    sample_rate : float
+        In Hz.
+    band : (low, high)
+        Bins with `low <= f < high` Hz are kept, and the rest become 0.
+    gain : float
+        A factor on whatever is kept.
+    weights : array_like, shape (n // 2 + 1,), optional
+        In place of the band, a real factor for each bin.
 
+    Returns
+    -------
+    ndarray of float32, shape (..., n)
+        The filtered rows.
+
+    Examples
+    --------
     >>> fft_weight([3.0, 1.0, 3.0, 1.0], 4, band=(0, 1)).round(3)
     array([2., 2., 2., 2.], dtype=float32)
     """
@@ -77,9 +93,7 @@ def fft_weight(
     return plan(_band_filter, size, sample_rate, band, gain).run(samples)
 
 
-def _patterns_plan(
-    size: int, sample_rate: Any, band: Any, gain: Any, remove_offset: bool, reference_bands: Any
-) -> _core.RowPlan:
+def _patterns_plan(size: int, sample_rate: Any, band: Any, gain: Any, remove_offset: bool) -> _core.RowPlan:
     rate = rate_hz("sample_rate", sample_rate)
     low, high = band_edges("band", band)
     if high > rate / 2:
@@ -94,33 +108,11 @@ def _patterns_plan(
             f"Pass (..., microphones, samples) with at least {least} samples."
         )
     width = (as_written(high) - as_written(low)) / PATTERN_BANDS
-    bands = list(pairwise(first_bin(as_written(low) + i * width, size, rate) for i in range(PATTERN_BANDS + 1)))
-    if not isinstance(reference_bands, tuple | None):
-        raise LeakwiseError(f"reference_bands={reference_bands!r} is not a list. Give ((low, high), ...) in Hz.")
-    bands += [band_bins("reference_bands", reference, size, rate) for reference in reference_bands or ()]
-    return transform(size).levels(_band_weights(size, rate, band, gain), PATTERN_BLOCKS, bands, bool(remove_offset))
+    edges = [first_bin(as_written(low) + i * width, size, rate) for i in range(PATTERN_BANDS + 1)]
+    weights = _band_weights(size, rate, band, gain)
+    return transform(size).levels(weights, PATTERN_BLOCKS, list(pairwise(edges)), bool(remove_offset))
 
 
-@overload
-def ultrasonic_patterns(
-    frames: ArrayLike,
-    *,
-    sample_rate: float = ...,
-    band: Band = ...,
-    gain: float = ...,
-    remove_offset: bool = ...,
-    reference_bands: None = None,
-) -> tuple[Floats, Floats]: ...
-@overload
-def ultrasonic_patterns(
-    frames: ArrayLike,
-    *,
-    sample_rate: float = ...,
-    band: Band = ...,
-    gain: float = ...,
-    remove_offset: bool = ...,
-    reference_bands: Sequence[Band],
-) -> tuple[Floats, Floats, Floats]: ...
 def ultrasonic_patterns(
     frames: ArrayLike,
     *,
@@ -128,15 +120,29 @@ def ultrasonic_patterns(
     band: Band = _ULTRASONIC_BAND,
     gain: float = 1.0,
     remove_offset: bool = False,
-    reference_bands: Sequence[Band] | None = None,
-) -> tuple[Floats, ...]:
-    """Compute the ultrasonic method's patterns: (..., mics, n) -> (rms, spectrum), each (..., 40, mics) and linear.
+) -> tuple[Floats, Floats]:
+    """Compute the ultrasonic method's RMS and frequency patterns. Both are linear, not in decibels.
 
-    Rows 0-19 of `rms` are the RMS of the frame's 20 equal blocks, and rows 20-39 the same after
-    `fft_weight(frame, sample_rate, band, gain)`. `spectrum` is the mean of 2 |X| / n over each of 40 equal parts of the
-    band, without the gain. With `reference_bands`, a third array (..., len(reference_bands), mics) holds the same
-    mean over each of those. With `remove_offset`, each frame first loses its mean.
+    Parameters
+    ----------
+    frames : array_like, shape (..., microphones, n)
+        Samples, with time last. Integers are PCM.
+    sample_rate : float
+        In Hz.
+    band, gain
+        As in `fft_weight`.
+    remove_offset : bool
+        Whether each frame first loses its mean.
 
+    Returns
+    -------
+    rms : ndarray of float32, shape (..., 40, microphones)
+        Rows 0-19 are the RMS of the frame's 20 equal blocks, and rows 20-39 the same after `fft_weight`.
+    spectrum : ndarray of float32, shape (..., 40, microphones)
+        The mean of 2 |X| / n over each of 40 equal parts of the band, without the gain.
+
+    Examples
+    --------
     >>> [pattern.shape for pattern in ultrasonic_patterns(np.zeros((4, 10_000)))]
     [(40, 4), (40, 4)]
     """
@@ -145,8 +151,7 @@ def ultrasonic_patterns(
         raise LeakwiseError(
             f"frames has shape {samples.shape}, with no axis for microphones. Pass (..., microphones, samples)."
         )
-    levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, remove_offset, reference_bands)
+    levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, remove_offset)
     values = levels.run(samples).swapaxes(-1, -2)
-    end = 2 * PATTERN_BLOCKS + PATTERN_BANDS
-    patterns = values[..., : 2 * PATTERN_BLOCKS, :].copy(), values[..., 2 * PATTERN_BLOCKS : end, :].copy()
-    return patterns if reference_bands is None else (*patterns, values[..., end:, :].copy())
+    rms_rows = 2 * PATTERN_BLOCKS
+    return values[..., :rms_rows, :].copy(), values[..., rms_rows:, :].copy()

@@ -27,7 +27,7 @@ def _ordered(bits: Any) -> Any:
 
 
 @kernel
-def _survey(x: Floats) -> tuple[float, float, float]:
+def _sum_and_extremes(x: Floats) -> tuple[float, float, float]:
     """The sum, the least and the greatest."""
     bits = x.view(np.int32)
     total = np.float32(0)
@@ -37,7 +37,9 @@ def _survey(x: Floats) -> tuple[float, float, float]:
         key = _ordered(bits[i])
         least = min(least, key)
         greatest = max(greatest, key)
-    return total, np.int32(_ordered(least)).view(np.float32), np.int32(_ordered(greatest)).view(np.float32)  # type: ignore[return-value]
+    low = np.int32(_ordered(least)).view(np.float32)
+    high = np.int32(_ordered(greatest)).view(np.float32)
+    return total, low, high  # type: ignore[return-value]
 
 
 @kernel
@@ -62,18 +64,22 @@ def _time_statistics(x: Floats, out: Floats) -> None:
     n = len(x)
     total, least, greatest = 0.0, math.inf, -math.inf
     for start in range(0, n, _BLOCK):
-        part, low, high = _survey(x[start : start + _BLOCK])
-        total, least, greatest = total + part, min(least, low), max(greatest, high)
+        part, low, high = _sum_and_extremes(x[start : start + _BLOCK])
+        total += part
+        least = min(least, low)
+        greatest = max(greatest, high)
     if not math.isfinite(total):
         out[:] = np.nan
         return
     # Powers are taken near the mean and in units of the range, so neither an offset nor a tiny level hurts them.
     centre = np.float32(min(max(total / n, least), greatest))
     scale = np.float32(1 / max(greatest - least, 1e-37))
+    # e1 to e4 become the moments about `centre`, and m2 to m4 those about the mean.
     sizes = roots = e1 = e2 = e3 = e4 = 0.0
     for start in range(0, n, _BLOCK):
         sums = _power_sums(x[start : start + _BLOCK], centre, scale)
-        sizes, roots = sizes + sums[0], roots + sums[1]
+        sizes += sums[0]
+        roots += sums[1]
         e1, e2, e3, e4 = e1 + sums[2], e2 + sums[3], e3 + sums[4], e4 + sums[5]
     unit = 1.0 / np.float64(scale)
     e1, e2, e3, e4 = e1 / n, e2 / n, e3 / n, e4 / n
@@ -82,8 +88,11 @@ def _time_statistics(x: Floats, out: Floats) -> None:
     m3 = (e3 - 3 * e1 * e2 + 2 * e1**3) * unit**3
     m4 = (e4 - 4 * e1 * e3 + 6 * e1**2 * e2 - 3 * e1**4) * unit**4
     unbiased = _ratio(float(n), n - 1.0)
-    mean_abs, root_amplitude = sizes / n, (roots / n) ** 2
-    rms, std, peak = math.sqrt(m2 + mean**2), math.sqrt(m2 * unbiased), max(-least, greatest)
+    mean_abs = sizes / n
+    root_amplitude = (roots / n) ** 2
+    rms = math.sqrt(m2 + mean**2)
+    std = math.sqrt(m2 * unbiased)
+    peak = max(-least, greatest)
     out[0] = mean
     out[1] = mean_abs
     out[2] = rms
@@ -102,7 +111,7 @@ def _time_statistics(x: Floats, out: Floats) -> None:
 
 
 @kernel
-def _weigh(magnitudes: Floats, hz: Floats) -> tuple[Any, ...]:
+def _spectral_sums(magnitudes: Floats, hz: Floats) -> tuple[Any, ...]:
     """The sums of S and f S, and the bits of the greatest S."""
     bits = magnitudes.view(np.int32)
     total = moment = np.float32(0)
@@ -115,7 +124,7 @@ def _weigh(magnitudes: Floats, hz: Floats) -> tuple[Any, ...]:
 
 
 @kernel
-def _spread(magnitudes: Floats, hz: Floats, centre: Any, top: Any) -> tuple[Any, Any]:
+def _spread_and_peak(magnitudes: Floats, hz: Floats, centre: Any, top: Any) -> tuple[Any, Any]:
     """The sum of (f - centre)^2 S, and the lowest f at which S has the bits `top`."""
     bits, hz_bits = magnitudes.view(np.int32), hz.view(np.int32)
     total = np.float32(0)
@@ -132,15 +141,21 @@ def _spread(magnitudes: Floats, hz: Floats, centre: Any, top: Any) -> tuple[Any,
 def _frequency_statistics(magnitudes: Floats, hz: Floats, out: Floats) -> None:
     total, moment, top = 0.0, 0.0, np.int32(0)
     for start in range(0, len(hz), _BLOCK):
-        sums = _weigh(magnitudes[start : start + _BLOCK], hz[start : start + _BLOCK])
-        total, moment, top = total + sums[0], moment + sums[1], max(top, sums[2])
+        sums = _spectral_sums(magnitudes[start : start + _BLOCK], hz[start : start + _BLOCK])
+        total += sums[0]
+        moment += sums[1]
+        top = max(top, sums[2])
     if total == 0 or not math.isfinite(total):
         out[:] = 0 if total == 0 else np.nan
         return
-    centre, spread, peak = moment / total, 0.0, math.inf
+    centre = moment / total
+    spread, peak = 0.0, math.inf
     for start in range(0, len(hz), _BLOCK):
-        part, lowest = _spread(magnitudes[start : start + _BLOCK], hz[start : start + _BLOCK], np.float32(centre), top)
-        spread, peak = spread + part, min(peak, lowest)
+        part, lowest = _spread_and_peak(
+            magnitudes[start : start + _BLOCK], hz[start : start + _BLOCK], np.float32(centre), top
+        )
+        spread += part
+        peak = min(peak, lowest)
     variance = spread / total
     out[0] = peak
     out[1] = centre

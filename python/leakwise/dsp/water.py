@@ -36,11 +36,20 @@ TFD_NAMES = (
     "frequency_variance",
     "frequency_std",
 )
-_CEPSTRAL_NAMES = (*(f"mfcc_{term}" for term in range(1, 13)), "log_energy")
-WATER_FEATURE_NAMES = (
-    *(prefix + name for prefix in ("", "delta_", "delta2_") for name in _CEPSTRAL_NAMES),
-    *TFD_NAMES,
-)
+
+
+def water_feature_names(n_mfcc: int = 13) -> tuple[str, ...]:
+    """Name the features that `water_inputs` gives with this `n_mfcc`, in their order.
+
+    >>> water_feature_names(2)[:5]
+    ('mfcc_1', 'log_energy', 'delta_mfcc_1', 'delta_log_energy', 'delta2_mfcc_1')
+    """
+    cepstral = [*(f"mfcc_{term}" for term in range(1, n_mfcc)), "log_energy"]
+    with_deltas = [prefix + name for prefix in ("", "delta_", "delta2_") for name in cepstral]
+    return (*with_deltas, *TFD_NAMES)
+
+
+WATER_FEATURE_NAMES = water_feature_names()
 
 # Rows go from the core to Numba in groups of about this many samples, which stay in the second-level cache.
 _GROUP_SAMPLES = 128_000
@@ -70,11 +79,23 @@ def _tfd_plan(size: int, sample_rate: Any) -> tuple[_core.MagnitudePlan, Floats]
 
 
 def tfd(x: ArrayLike, sample_rate: float) -> Floats:
-    """Compute the 21 statistics of `TFD_NAMES` for each row: (..., n) -> (..., 21).
+    """Compute 21 time- and frequency-domain statistics of each row.
 
-    Rows are taken as they are, without detrending or a taper. A ratio with nothing to divide by is 0, and a row with a
-    NaN or an infinity gives NaN throughout.
+    Parameters
+    ----------
+    x : array_like, shape (..., n)
+        Samples, with time last. Integers are PCM. Rows are taken as they are, without detrending or a taper.
+    sample_rate : float
+        In Hz.
 
+    Returns
+    -------
+    ndarray of float32, shape (..., 21)
+        In the order of `TFD_NAMES`. A ratio with nothing to divide by is 0, and a row with a NaN or an infinity gives
+        NaN throughout.
+
+    Examples
+    --------
     >>> float(tfd([1.0, -1.0, 1.0, -1.0], 8000)[TFD_NAMES.index("peak_frequency")])
     4000.0
     """
@@ -121,7 +142,7 @@ def _water_plan(
     mean = np.full(frames, 1 / frames)
     pooling = np.array([mean, _through_delta(mean), _through_delta(_through_delta(mean))], dtype=np.float32)
     windows = transform(size).windows(bins, cepstrum, pooling)
-    return _WaterPlan(windows, _bin_hz(windows.bins(), size, rate), 3 * n_mfcc + len(TFD_NAMES))
+    return _WaterPlan(windows, _bin_hz(windows.bins(), size, rate), len(water_feature_names(n_mfcc)))
 
 
 def _analyse(samples: Floats, water: _WaterPlan, unit_level: bool, keep_raw: bool) -> tuple[Floats, Floats]:
@@ -134,12 +155,13 @@ def _analyse(samples: Floats, water: _WaterPlan, unit_level: bool, keep_raw: boo
     raw = np.empty((count if keep_raw else step, size), dtype=np.float32)
     features = np.empty((count, water.features), dtype=np.float32)
     magnitudes = np.empty((step, len(water.hz)), dtype=np.float32)
-    level = None if unit_level else np.empty((step, size), dtype=np.float32)
+    at_level = None if unit_level else np.empty((step, size), dtype=np.float32)
     for start in range(0, count, step):
         group = slice(start, start + step)
-        unit, out = raw[group] if keep_raw else raw, features[group]
-        water.windows.run(rows[group], unit, level, magnitudes, out)
-        fill_statistics(unit if level is None else level, magnitudes, water.hz, out)
+        unit = raw[group] if keep_raw else raw
+        out = features[group]
+        water.windows.run(rows[group], unit, at_level, magnitudes, out)
+        fill_statistics(unit if at_level is None else at_level, magnitudes, water.hz, out)
     return raw, features.reshape(*samples.shape[:-1], water.features)
 
 
@@ -172,10 +194,20 @@ def water_inputs(
 
 
 def water_features(windows: ArrayLike) -> Floats:
-    """Compute the 60 features of `WATER_FEATURE_NAMES` for windows at 8000 Hz: (..., 4000) -> (..., 60).
+    """Compute the water method's 60 features of each window. `leakwise.dsp.water_inputs` takes other settings.
 
-    Windows are detrended and keep their level. `water_inputs` takes other settings.
+    Parameters
+    ----------
+    windows : array_like, shape (..., 4000)
+        Samples at 8000 Hz. Integers are PCM. Each window is detrended, and keeps its level.
 
+    Returns
+    -------
+    ndarray of float32, shape (..., 60)
+        In the order of `WATER_FEATURE_NAMES`: the means over frames of `mfcc`, its deltas and their deltas, then `tfd`.
+
+    Examples
+    --------
     >>> water_features(np.zeros(4000)).shape
     (60,)
     """
