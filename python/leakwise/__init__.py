@@ -1,65 +1,12 @@
-"""Tell from sound whether a pipe leaks."""
+"""Tell from sound whether a pipe leaks.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+Start with `Detector` for one recording or a live feed, and `score_to_table` for an archive. Each command has a function
+here: `explain`, `survey`, `locate_files`, `evaluate`, `adapt`, `train`, `reproduce`, `info` and the simulators.
+"""
 
-from leakwise._support.errors import LeakwiseError, UnreadableError
-
-if TYPE_CHECKING:
-    from leakwise.archive import score_archive, score_to_table
-    from leakwise.detection.detector import Detector
-    from leakwise.detection.result import Result
-    from leakwise.dsp import TFD_NAMES, detrend, fft_weight, mfcc, sliding_rms, tfd, ultrasonic_patterns, water_features
-    from leakwise.field.location import locate
-    from leakwise.reading import Recording, read
+import lazy_loader
 
 __version__ = "0.1.0"
 
-# Loaded on first use, so that `import leakwise` and `--help` stay quick.
-_HOMES = {
-    "Detector": "detection.detector",
-    "Recording": "reading",
-    "Result": "detection.result",
-    "TFD_NAMES": "dsp",
-    "detrend": "dsp",
-    "fft_weight": "dsp",
-    "locate": "field.location",
-    "mfcc": "dsp",
-    "read": "reading",
-    "score_archive": "archive",
-    "score_to_table": "archive",
-    "sliding_rms": "dsp",
-    "tfd": "dsp",
-    "ultrasonic_patterns": "dsp",
-    "water_features": "dsp",
-}
-__all__ = [
-    "TFD_NAMES",
-    "Detector",
-    "LeakwiseError",
-    "Recording",
-    "Result",
-    "UnreadableError",
-    "detrend",
-    "fft_weight",
-    "locate",
-    "mfcc",
-    "read",
-    "score_archive",
-    "score_to_table",
-    "sliding_rms",
-    "tfd",
-    "ultrasonic_patterns",
-    "water_features",
-]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'leakwise' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"leakwise.{_HOMES[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+# The public names are listed once, in __init__.pyi. Each loads on first use, so that importing leakwise stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -17,7 +17,24 @@ _LAID_OUT_APART = ("report", "adaptation", "settings", "simulated")
 
 
 def info(model: FilePath | None = None) -> dict[str, Any]:
-    """Versions and the instruction set; with `model`, its recipe, rule and card too."""
+    """Say what is installed, or what a model is. `leakwise info --json` prints the same.
+
+    Parameters
+    ----------
+    model : "water", "ultrasonic" or a model file's path, optional
+        The model to describe.
+
+    Returns
+    -------
+    dict
+        `versions`, the `instruction_set` in use, and the processor's `instruction_sets`. With a model, also its name
+        as `model`, and its `recipe`, `rule` and `card`. Without one, a summary of each shipped model, as `models`.
+
+    Examples
+    --------
+    >>> info("water")["recipe"]["sample_rate"]
+    8000
+    """
     facts: dict[str, Any] = {
         "versions": {"leakwise": __version__, "python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "numba", "onnxruntime", "soundfile")},

@@ -16,7 +16,27 @@ _SCENES_PER_SITE = 2
 
 
 def simulate_water(count: int = 60, seconds: float = 10.0, seed: int = 0) -> Iterator[Clip]:
-    """`count` labelled recordings. Each site has its own pipe and gain, and is heard with a leak and without."""
+    """Simulate labelled logger recordings. Each site has its own pipe and gain, and is heard without a leak, then with.
+
+    Parameters
+    ----------
+    count : int
+        How many recordings.
+    seconds : float
+        The length of each, from 0.5 to 3600.
+    seed : int
+        Random seed.
+
+    Returns
+    -------
+    iterator of Clip
+        One channel at 8000 Hz, made as it is asked for. A list of them is data for `train`, `adapt` or `evaluate`.
+
+    Examples
+    --------
+    >>> [(clip.leak, clip.samples.shape) for clip in simulate_water(count=2, seconds=1)]
+    [(False, (1, 8000)), (True, (1, 8000))]
+    """
     if count < 1 or not 0.5 <= seconds <= MAX_SECONDS:
         raise LeakwiseError(
             f"Cannot simulate {count} recordings of {seconds} s. Ask for 1 or more, of 0.5 to {MAX_SECONDS} s."

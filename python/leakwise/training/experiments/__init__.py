@@ -1,5 +1,5 @@
-"""Runs the experiments of both papers. Each method has a module here, named for it, that defines STUDY."""
+"""The experiments of both papers. `catalogue` lists them without NumPy or torch, and `reproduce` runs them."""
 
-from leakwise.training.experiments.run import reproduce
+import lazy_loader
 
-__all__ = ["reproduce"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -37,10 +37,44 @@ def reproduce(
     force: bool = False,
     progress: Progress = silent,
 ) -> dict[str, dict[str, Any]]:
-    """Run experiments, write NAME.png, NAME.json and for tables NAME.md into `out`, and return the reports by name.
+    """Rerun the papers' experiments. Each writes NAME.png and NAME.json, and a table also NAME.md.
 
-    Without `data` the recordings are simulated. With it, "all" means the experiments of the method that its rate
-    suits. Each finished fit is kept under `out`, so a second call repeats none of them.
+    It needs the extra `papers`. Each finished fit is kept under `out`, so a second call repeats none of them.
+
+    Parameters
+    ----------
+    names : str or sequence of str
+        Experiments as `leakwise reproduce` lists them, or "water", "ultrasonic" or "all". With `data`, "all" means
+        those of the method that its sample rate suits.
+    out : path
+        The folder to write.
+    data : path or sequence of Clip, optional
+        Labelled recordings: a table, or folders named for their label. By default they are simulated.
+    effort : "quick", "short" or "paper"
+        How long to train. "quick" only tests a set-up, and "paper" trains as long as the papers did.
+    folds, repeats, epochs : int, optional
+        In place of the effort's: the folds of sites, the times to split afresh, and the epochs of each fit.
+    seed : int
+        Random seed.
+    sample_rate : float, optional
+        In Hz, for files that do not state their own.
+    force : bool
+        Replace files in `out` that leakwise did not write.
+    progress : callable, optional
+        Called with a task's name, how much of it is done, and its total.
+
+    Returns
+    -------
+    dict
+        Each experiment's report by its name, as in NAME.json. A table's variants are under "rows".
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     reports = reproduce("water-mel", folder, effort="quick")
+    >>> reports["water-mel"]["title"]
+    'The mel bank, and mean MFCCs'
     """
     names, out = [names] if isinstance(names, str) else list(names), Path(out)
     experiments, work = select(names), _effort(effort, folds, repeats, epochs)

@@ -1,0 +1,57 @@
+# The whole public API, for type checkers and for __init__.py alike. One line exports a name: "as" marks it public.
+
+from . import dsp as dsp
+from ._support.errors import LeakwiseError as LeakwiseError
+from ._support.errors import UnreadableError as UnreadableError
+from ._support.paths import FilePath as FilePath
+from .archive import Summary as Summary
+from .archive import read_results as read_results
+from .archive import score_archive as score_archive
+from .archive import score_to_table as score_to_table
+from .datasets.clips import Clip as Clip
+from .detection.detector import Detector as Detector
+from .detection.result import ChannelResult as ChannelResult
+from .detection.result import Event as Event
+from .detection.result import Result as Result
+from .detection.result import Segment as Segment
+from .detection.stream import Stream as Stream
+from .detection.stream import Window as Window
+from .dsp import TFD_NAMES as TFD_NAMES
+from .dsp import WATER_FEATURE_NAMES as WATER_FEATURE_NAMES
+from .dsp import detrend as detrend
+from .dsp import fft_weight as fft_weight
+from .dsp import mfcc as mfcc
+from .dsp import sliding_rms as sliding_rms
+from .dsp import tfd as tfd
+from .dsp import ultrasonic_patterns as ultrasonic_patterns
+from .dsp import water_features as water_features
+from .evaluation.evaluate import evaluate as evaluate
+from .field.explanation import Explanation as Explanation
+from .field.explanation import Finding as Finding
+from .field.explanation import explain as explain
+from .field.location import Location as Location
+from .field.location import locate as locate
+from .field.location import locate_files as locate_files
+from .field.simulated_pair import simulate_pair as simulate_pair
+from .field.survey import Night as Night
+from .field.survey import Site as Site
+from .field.survey import Survey as Survey
+from .field.survey import Unmatched as Unmatched
+from .field.survey import survey as survey
+from .information import info as info
+from .model.file import Model as Model
+from .model.verdicts import Status as Status
+from .model.verdicts import Verdict as Verdict
+from .reading import ReadingOptions as ReadingOptions
+from .reading import Recording as Recording
+from .reading import read as read
+from .recipes.base import Recipe as Recipe
+from .simulation.ultrasonic import simulate_ultrasonic as simulate_ultrasonic
+from .simulation.water import simulate_water as simulate_water
+from .training.adapt import Adapted as Adapted
+from .training.adapt import adapt as adapt
+from .training.experiments import reproduce as reproduce
+from .training.train import Trained as Trained
+from .training.train import train as train
+
+__version__: str
