@@ -1,0 +1,261 @@
+"""A sensor's usual quiet spectrum, and how far a recording stands over it."""
+
+import hashlib
+import json
+import math
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leakwise._support.errors import LeakwiseError
+from leakwise._support.outputs import check_output, replacing
+from leakwise._support.paths import FilePath
+from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels, total_db
+
+FORMAT_VERSION = 1
+MAX_BASELINE_BYTES = 1 << 20
+_MARK = "leakwise_baseline"
+
+# These four define the excess as the rule's weights were fitted to it, so they belong to the format.
+_LEAST_SPREAD_DB = 2.0  # However alike its recordings were, a place differs this much from one day to another.
+_IGNORED_RISE_DB = 3.0  # A source that adds less is weaker than the background itself.
+_IGNORED_FALL_DB = 9.0  # A night may be this much quieter than usual.
+_OCTAVE_CAUTION = 2.0  # There are many octaves to stand out in by chance, so their spread counts double.
+
+_FLOOR_SHARE_OF_BAND_SPREAD = 0.6  # Bands that differ mean places that differ, even if their floors happen to agree.
+_DEVIATIONS_PER_MAD = 1.4826
+
+
+class Excess(NamedTuple):
+    """A quiet spectrum against a baseline. For spectra of shape (..., bands), each field but the last is (...)."""
+
+    db: Levels  # The noise floor over the usual floor.
+    rise: Levels  # In spreads, beyond 3 dB: of the floor or of a whole octave, whichever stands out more.
+    fall: Levels  # The same downwards, beyond 9 dB.
+    bands_db: Levels  # Band by band; NaN where either side lacks the band.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChannelBaseline:
+    """One channel's usual levels in dB re full scale, and their spreads as standard deviations in dB."""
+
+    levels_db: tuple[float | None, ...]
+    spreads_db: tuple[float | None, ...]
+    floor_db: float
+    floor_spread_db: float
+
+    @classmethod
+    def of(cls, levels: Levels, floor_from: int) -> Self:
+        """From spectra, (n, bands), with medians throughout, so that a few leaks among them do no harm."""
+        is_common = 2 * np.isfinite(levels).sum(axis=0) >= len(levels)
+        levels = np.where(is_common, levels, np.nan)
+        is_whole = np.isfinite(levels[:, is_common]).all(axis=1)
+        usual, spreads = usual_and_spread(levels)
+        floor, floor_spread = usual_and_spread(total_db(levels[is_whole, floor_from:]))
+        band_spread = np.nanmedian(spreads[floor_from:])
+        return cls(
+            levels_db=stored_levels(usual.tolist()),
+            spreads_db=stored_levels(spreads.tolist()),
+            floor_db=float(floor),
+            floor_spread_db=float(max(floor_spread, _FLOOR_SHARE_OF_BAND_SPREAD * band_spread)),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """What a sensor usually hears: its quiet spectrum and that spectrum's spread, channel by channel.
+
+    Learn one with `Detector.learn_baseline`, from one place (a narrow spread) or one make of sensor (a wide one).
+
+    Attributes
+    ----------
+    method, band_hz, floor_from
+        As in `QuietSpectrum`.
+    channels : tuple
+        For each channel, `levels_db` and `spreads_db` by band, and `floor_db` and `floor_spread_db`.
+    recordings : int
+        How many recordings it was learnt from.
+
+    Examples
+    --------
+    >>> night = QuietSpectrum("water", (100.0, 800.0), (-50.0, -43.0, -43.0), floor_from=1)
+    >>> baseline = Baseline.from_spectra([[night]])
+    >>> float(baseline.excess(night.levels + 6).db.round(1))
+    6.0
+    """
+
+    method: str
+    band_hz: tuple[float, float]
+    floor_from: int
+    channels: tuple[ChannelBaseline, ...]
+    recordings: int
+
+    def __post_init__(self) -> None:
+        numbers = [*self.band_hz]
+        for channel in self.channels:
+            numbers += [channel.floor_db, channel.floor_spread_db]
+            numbers += [value for value in (*channel.levels_db, *channel.spreads_db) if value is not None]
+        sizes = {len(values) for channel in self.channels for values in (channel.levels_db, channel.spreads_db)}
+        if len(sizes) != 1 or self.floor_from not in range(min(sizes)) or not all(map(math.isfinite, numbers)):
+            raise ValueError("its channels are missing, unlike each other, or not finite")
+        if len(self.band_hz) != 2 or not 0 < self.band_hz[0] < self.band_hz[1]:
+            raise ValueError(f"its band is {self.band_hz}")
+
+    @classmethod
+    def from_spectra(cls, channels: Sequence[Iterable[QuietSpectrum]], recordings: int | None = None) -> Self:
+        """Learn from each channel's spectra: `[spectra]` for a sensor with one channel."""
+        spectra = [list(channel) for channel in channels]
+        if not spectra or not all(spectra):
+            raise LeakwiseError("A baseline needs a quiet spectrum from every channel. Give recordings with sound.")
+        if len({spectrum.layout for channel in spectra for spectrum in channel}) > 1:
+            raise LeakwiseError("These spectra come from different methods or bands. Score them with one model.")
+        first = spectra[0][0]
+        levels = [np.array([spectrum.levels_db for spectrum in channel], np.float64) for channel in spectra]
+        return cls(
+            method=first.method,
+            band_hz=first.band_hz,
+            floor_from=first.floor_from,
+            channels=tuple(ChannelBaseline.of(channel, first.floor_from) for channel in levels),
+            recordings=len(spectra[0]) if recordings is None else recordings,
+        )
+
+    @property
+    def layout(self) -> tuple[str, tuple[float, float], int, int]:
+        """That of the spectra which it can judge."""
+        return self.method, self.band_hz, len(self.channels[0].levels_db), self.floor_from
+
+    @cached_property
+    def digest(self) -> str:
+        """A short hash of its contents."""
+        return hashlib.sha256(json.dumps(self.to_dict()).encode()).hexdigest()[:12]
+
+    def excess(self, levels: Levels, channel: int = 0) -> Excess:
+        """Compare spectra's levels, (..., bands), with one channel's usual ones, on the bands that both hold."""
+        own = self.channels[channel]
+        usual, octave_scales = self._arrays[channel]
+        bands_db = levels - usual
+        floor_db = self._floor_excess_db(levels[..., self.floor_from :], usual[self.floor_from :], own.floor_db)
+        floor_scale = math.hypot(own.floor_spread_db, _LEAST_SPREAD_DB)
+
+        def standing_out(sign: int, ignored_db: float) -> Levels:
+            by_band = (sign * bands_db - ignored_db) / octave_scales
+            by_octave = by_band[..., self._octaves].min(axis=-1)
+            return np.fmax((sign * floor_db - ignored_db) / floor_scale, np.fmax.reduce(by_octave, axis=-1))
+
+        return Excess(floor_db, standing_out(+1, _IGNORED_RISE_DB), standing_out(-1, _IGNORED_FALL_DB), bands_db)
+
+    def widened(self, spread_db: float) -> Self:
+        """The same baseline for a sensor whose gain is uncertain by this standard deviation."""
+        channels = [
+            replace(
+                channel,
+                spreads_db=stored_levels(np.hypot(np.array(channel.spreads_db, np.float64), spread_db).tolist()),
+                floor_spread_db=math.hypot(channel.floor_spread_db, spread_db),
+            )
+            for channel in self.channels
+        ]
+        return replace(self, channels=tuple(channels))
+
+    def pooled(self) -> Self:
+        """One channel that stands for any of this baseline's, with their differences in its spread."""
+        if len(self.channels) == 1:
+            return self
+        levels = np.array([(*c.levels_db, c.floor_db) for c in self.channels], np.float64)
+        spreads = np.array([(*c.spreads_db, c.floor_spread_db) for c in self.channels], np.float64)
+        *usual, floor = levels.mean(axis=0).tolist()
+        *spread, floor_spread = np.hypot(spreads.mean(axis=0), levels.std(axis=0)).tolist()
+        channel = ChannelBaseline(
+            levels_db=stored_levels(usual),
+            spreads_db=stored_levels(spread),
+            floor_db=floor,
+            floor_spread_db=floor_spread,
+        )
+        return replace(self, channels=(channel,))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `save` writes, as strict JSON."""
+        return {_MARK: FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """Read what `to_dict` gave."""
+        try:
+            if stored[_MARK] > FORMAT_VERSION:
+                raise LeakwiseError(f"The baseline's format, {stored[_MARK]}, is newer than this leakwise. Upgrade it.")
+            channels = [
+                ChannelBaseline(
+                    levels_db=tuple(channel["levels_db"]),
+                    spreads_db=tuple(channel["spreads_db"]),
+                    floor_db=channel["floor_db"],
+                    floor_spread_db=channel["floor_spread_db"],
+                )
+                for channel in stored["channels"]
+            ]
+            return cls(
+                method=str(stored["method"]),
+                band_hz=tuple(stored["band_hz"]),
+                floor_from=int(stored["floor_from"]),
+                channels=tuple(channels),
+                recordings=int(stored["recordings"]),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise LeakwiseError(f"The baseline is damaged ({error!r}). Learn it again.") from error
+
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Write a small JSON file. It replaces an earlier baseline, but any other file only with `force`."""
+        check_output(Path(path), force=force, is_ours=is_baseline_file)
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Read a file that `save` wrote."""
+        try:
+            if Path(path).stat().st_size > MAX_BASELINE_BYTES or not is_baseline_file(Path(path)):
+                raise LeakwiseError("It is no baseline. Make one with `leakwise baseline`.")
+            return cls.from_dict(json.loads(Path(path).read_bytes()))
+        except (LeakwiseError, OSError, ValueError) as error:
+            raise LeakwiseError(f"Cannot read the baseline {path}: {error}") from error
+
+    @cached_property
+    def _arrays(self) -> list[tuple[Levels, Levels]]:
+        """Each channel's usual levels, and the unit of each band's excess."""
+        pairs = (np.array([c.levels_db, c.spreads_db], np.float64) for c in self.channels)
+        return [(usual, np.hypot(_OCTAVE_CAUTION * spreads, _LEAST_SPREAD_DB)) for usual, spreads in pairs]
+
+    @cached_property
+    def _octaves(self) -> NDArray[np.intp]:
+        """The bands of every run that is an octave wide, (runs, bands in a run)."""
+        bands = len(self.channels[0].levels_db)
+        width = min(bands, max(1, round(bands / math.log2(self.band_hz[1] / self.band_hz[0]))))
+        return np.arange(bands - width + 1)[:, None] + np.arange(width)
+
+    @staticmethod
+    def _floor_excess_db(levels: Levels, usual: Levels, usual_floor_db: float) -> Levels:
+        is_missing = np.isnan(levels - usual)
+        if not is_missing.any() or np.isnan(usual).all():
+            return total_db(levels) - usual_floor_db
+        # The usual floor loses the share that lies in the bands which the recording lacks.
+        lost_db = total_db(usual) - total_db(np.where(is_missing, np.nan, usual))
+        return total_db(np.where(is_missing, np.nan, levels)) - (usual_floor_db - lost_db)
+
+
+def usual_and_spread(levels: Levels) -> tuple[Levels, Levels]:
+    """The median along the first axis, and a standard deviation that outliers do not move. NaN is passed over."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # A band that nothing holds stays NaN.
+        median = np.nanmedian if np.isnan(levels).any() else np.median
+        usual = median(levels, axis=0)
+        deviation = median(np.abs(levels - usual), axis=0)
+    return usual, _DEVIATIONS_PER_MAD * deviation
+
+
+def is_baseline_file(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return f'"{_MARK}"'.encode() in file.read(MAX_BASELINE_BYTES)
