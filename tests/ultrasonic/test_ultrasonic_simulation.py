@@ -12,8 +12,8 @@ from leakwise.datasets.clips import load_clips
 from leakwise.simulation.ultrasonic import assorted_clips
 from leakwise.simulation.ultrasonic.acoustics import RATE, Room, air_absorption, jet_density
 from leakwise.simulation.ultrasonic.mixing import mix_leak
-from leakwise.simulation.ultrasonic.scenes import HELD_OUT_SEED, SOURCE, TARGET, draw_scene
-from leakwise.simulation.ultrasonic.sounds import bins
+from leakwise.simulation.ultrasonic.scenes import FIELD, HELD_OUT_SEED, SOURCE, TARGET, draw_scene
+from leakwise.simulation.ultrasonic.sounds import Bat, Insect, bins
 
 
 def band_power(samples, rate=RATE):
@@ -52,7 +52,7 @@ def test_without_walls_sound_spreads_and_is_absorbed_and_arrives_late():
     assert np.fft.irfft(transfer).argmax(axis=1) == pytest.approx(np.array([1, 4]) / 343 * RATE, abs=1)
 
 
-@pytest.mark.parametrize("plant", [SOURCE, TARGET])
+@pytest.mark.parametrize("plant", [SOURCE, TARGET, FIELD])
 def test_recordings_have_the_stated_signal_to_noise_ratio(plant):
     for number in range(4):
         scene = replace(draw_scene(plant, number), nuisances={})
@@ -73,6 +73,35 @@ def test_assorted_clips_are_finite_varied_and_within_full_scale():
     assert all(0 < np.abs(clip.samples).max() <= 1 for clip in clips)
     assert {len(clip.samples) for clip in clips} == {1, 2, 3, 4}
     assert len({clip.category for clip in clips}) >= 7
+
+
+def test_assorted_clips_have_the_same_background_under_both_labels():
+    clips = list(assorted_clips(41, seconds=0.1))
+    assert [clip.leak for clip in clips] == [False, True] * 20 + [False]
+    for normal, leaking in zip(clips[:-1:2], clips[1::2], strict=True):
+        added = leaking.samples - normal.samples
+        assert abs(np.corrcoef(added.ravel(), normal.samples.ravel())[0, 1]) < 0.1
+        assert band_power(added).max() > 0
+
+
+def test_field_recorders_have_the_floors_and_humps_of_real_ones():
+    hz, floors_db, humps = bins(1000), [], 0
+    for number in range(60):
+        scene = draw_scene(FIELD, number)
+        density = scene.microphones[0].noise_density(hz)
+        floors_db.append(10 * np.log10(density[200:400].sum() * hz[1] / 20e-6**2) - scene.full_scale_db)
+        humps += density[200:250].max() > 2 * max(density[150], density[300])
+    assert min(floors_db) < -85
+    assert max(floors_db) > -50
+    assert humps >= 6
+
+
+@pytest.mark.parametrize("sound", [Insect(70, 30e3, 5, 20, 0.5, 3e3), Bat(70, (45e3, 25e3), 0.005, 10)])
+def test_insects_and_bats_are_ultrasonic_and_pause(sound):
+    wave = np.fft.irfft(sound.emit(RATE, np.random.default_rng(0)))
+    assert band_power(wave[None])[0] > 0.8 * wave.var()
+    powers = (wave.reshape(200, -1) ** 2).mean(axis=1)
+    assert np.quantile(powers, 0.2) < 0.01 * powers.mean()
 
 
 def test_the_command_writes_labelled_recordings_and_the_same_again(tmp_path):

@@ -1,4 +1,4 @@
-"""How loud a gas jet is, and what air, walls and a microphone do to its sound. Pressures are in pascals."""
+"""How loud a gas jet is, and what air and walls do to its sound. Pressures are in pascals."""
 
 import math
 from dataclasses import dataclass
@@ -58,29 +58,6 @@ def air_absorption(hz: Reals, celsius: float, humidity_percent: float) -> Reals:
     oxygen = 0.01275 * math.exp(-2239.1 / kelvin) / (oxygen_hz + squared / oxygen_hz)
     nitrogen = 0.1068 * math.exp(-3352 / kelvin) / (nitrogen_hz + squared / nitrogen_hz)
     return 8.686 * squared * (1.84e-11 * warmth**0.5 + warmth**-2.5 * (oxygen + nitrogen))
-
-
-@dataclass(frozen=True, slots=True)
-class Microphone:
-    """A capsule with one resonance, and its own noise."""
-
-    position: Point
-    resonance_hz: float
-    sharpness: float  # The resonance's Q.
-    sensitivity_db: float
-    noise_db: float  # In the band, as a sound pressure level.
-    acoustic_noise_share: float  # The share of that noise which passes through the resonance; the rest is flat.
-
-    def response(self, hz: Reals) -> Reals:
-        return 10 ** (self.sensitivity_db / 20) * np.sqrt(self._resonance(hz))
-
-    def noise_density(self, hz: Reals) -> Reals:
-        share = self.acoustic_noise_share
-        return pascals(self.noise_db) ** 2 / (BAND_HZ[1] - BAND_HZ[0]) * (1 - share + share * self._resonance(hz))
-
-    def _resonance(self, hz: Reals) -> Reals:
-        squared = (hz / self.resonance_hz) ** 2
-        return 1 / ((1 - squared) ** 2 + squared / self.sharpness**2)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,20 @@
 """Clips that follow no plant's physics, so that a network does not learn the quirks of one simulator.
 
-A network that is deaf to gain cannot tell a flat hiss from a microphone's own noise, except by what else it hears. Here
-a flat floor counts as a leak when the rest of the sound is at most about 29 dB above it. The level decides the rest.
+The same background lies under both labels. A recorder's own noise and a jet can be the same sound, and neither is kept
+from looking like the other, so a network that is deaf to gain learns to be unsure where it cannot know.
 """
 
 import numpy as np
 
 from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Reals, Spectra, air_absorption, jet_density
+from leakwise.simulation.ultrasonic.microphones import NoiseShape, high_pass, resonance
 from leakwise.simulation.ultrasonic.sounds import (
+    Bat,
     Bearing,
     BlowOff,
     Chirps,
     Impacts,
+    Insect,
     Inverter,
     Jet,
     Machinery,
@@ -20,7 +23,11 @@ from leakwise.simulation.ultrasonic.sounds import (
     noise_spectra,
 )
 
-_DIVIDE_DB = 29.0
+FAINTEST_LEAK_DB = 3.0  # Over the steady background in the band.
+_SELF_NOISE_DB = (-95.0, -43.0)
+# These can leave no gap in time or frequency through which a far fainter leak could be heard.
+_FILL_THE_BAND = ("chirps", "insects", "bearing")
+_BURIED_DB = 12.0
 
 
 class _Clip:
@@ -31,7 +38,7 @@ class _Clip:
         self.length = 2 * round(seconds * RATE / 2)
         self.hz = np.maximum(bins(self.length), 1)
         self.band = (self.hz >= BAND_HZ[0]) & (self.hz < BAND_HZ[1])
-        self.microphones = int(rng.choice([1, 2, 3, 4], p=[0.3, 0.2, 0.05, 0.45]))
+        self.microphones = int(rng.choice([1, 2, 3, 4], p=[0.45, 0.2, 0.05, 0.3]))
         self.spectra = np.zeros((self.microphones, len(self.hz)), np.complex64)
 
     def between(self, low: float, high: float) -> float:
@@ -47,12 +54,17 @@ class _Clip:
         return (losses - losses.min()).astype(np.float32)
 
     def noise(self, density: Reals, *, shared: bool) -> Spectra:
-        return noise_spectra(np.broadcast_to(density, (1 if shared else self.microphones, len(density))), self.rng)
+        return noise_spectra(np.broadcast_to(density, (1 if shared else self.microphones, len(self.hz))), self.rng)
 
     def add(self, spectra: Spectra, level_db: float, losses_db: Reals, *, in_band: bool = False) -> None:
         first = np.atleast_2d(spectra)[0]
         rms = np.sqrt(2 * np.sum(np.abs(first[self.band] if in_band else first) ** 2, dtype=float)) / self.length
         self.spectra += spectra * (10 ** ((level_db - losses_db[:, None]) / 20) / float(rms))
+
+    def band_level_db(self) -> float:
+        """Of the mix so far, at the loudest microphone."""
+        power = 2 * np.sum(np.abs(self.spectra[:, self.band]) ** 2, axis=1, dtype=float) / self.length**2
+        return float(10 * np.log10(power.max()))
 
     def low_pass(self, corner_hz: float, least_order: int = 2) -> Reals:
         if self.chance(0.35):
@@ -98,82 +110,80 @@ def _audible(clip: _Clip) -> Spectra:
 
 def _nuisance(clip: _Clip) -> tuple[str, Spectra]:
     rng = clip.rng
+    if clip.chance(0.15):
+        return "tones", clip.tones(rng.uniform(19e3, 42e3, round(clip.between(0.6, 12))).tolist())
     sweep = (rng.uniform(15e3, 26e3), rng.uniform(32e3, 48e3))
+    duty = min(1, rng.uniform(0.1, 2))
     sounds: list[tuple[str, Sound]] = [
-        (
-            "chirps",
-            Chirps(90, sweep[::-1] if clip.chance(0.5) else sweep, clip.between(0.002, 1), min(1, rng.uniform(0.1, 2))),
-        ),
+        ("chirps", Chirps(90, sweep[::-1] if clip.chance(0.5) else sweep, clip.between(0.002, 1), duty)),
+        ("insects", Insect.draw(90, rng)),
+        ("bats", Bat.draw(90, rng)),
         ("impacts", Impacts(90, clip.between(2, 40), clip.between(1e-4, 5e-3), clip.between(3e3, 60e3))),
         ("bearing", Bearing(90, clip.between(20, 800), rng.uniform(20e3, 42e3), clip.between(3, 200))),
         ("inverter", Inverter(90, clip.between(400, 20e3), rng.uniform(0, 60))),
         ("blow_off", BlowOff(Jet(4, clip.between(0.5, 4)), 2, rng.uniform(0.01, 0.06))),
     ]
-    if clip.chance(0.3):
-        return "tones", clip.tones(rng.uniform(19e3, 42e3, round(clip.between(0.6, 12))).tolist())
-    name, sound = sounds[rng.choice(len(sounds), p=[0.35, 0.2, 0.15, 0.2, 0.1])]
+    name, sound = sounds[rng.choice(len(sounds), p=[0.2, 0.22, 0.1, 0.12, 0.13, 0.17, 0.06])]
     return name, sound.emit(clip.length, rng)
 
 
-def _hiss(clip: _Clip) -> tuple[Reals, float]:
-    """A power density, and how far above it other sound may be while it still differs from a microphone's own."""
+def _hiss(clip: _Clip) -> Reals:
+    """The power density of a leak."""
     rng, kind = clip.rng, clip.rng.random()
-    flat = _DIVIDE_DB - 0.5
-    if kind < 0.2:
-        return np.ones_like(clip.hz), flat
-    if kind < 0.35:
-        return clip.high_pass(BAND_HZ[0]) * clip.low_pass(BAND_HZ[1]), flat + 2
-    if kind < 0.58:
-        return clip.high_pass(rng.uniform(8e3, 23e3)) * clip.low_pass(rng.uniform(37e3, 70e3)), flat
-    if kind < 0.7:
-        return clip.high_pass(rng.uniform(20e3, 27e3)) * clip.low_pass(rng.uniform(35e3, 45e3)), flat + 8
-    if kind < 0.85:
+    if kind < 0.1:
+        return np.ones_like(clip.hz)
+    if kind < 0.22:
+        return clip.high_pass(BAND_HZ[0]) * clip.low_pass(BAND_HZ[1])
+    if kind < 0.42:
+        return clip.high_pass(rng.uniform(8e3, 23e3)) * clip.low_pass(rng.uniform(37e3, 70e3))
+    if kind < 0.52:
+        return clip.high_pass(rng.uniform(20e3, 27e3)) * clip.low_pass(rng.uniform(35e3, 45e3))
+    if kind < 0.65:
         slope = rng.uniform(-4, 3)  # The exponent of frequency: -12 to +9 dB an octave.
-        return clip.high_pass(rng.uniform(2e3, 20e3)) * (clip.hz / 3e4) ** slope, flat + 3 * slope
-    loss_db = air_absorption(clip.hz, 20, 50) * rng.uniform(0, 8)
-    return jet_density(clip.hz, rng.uniform(0.3, 7), clip.between(0.2, 3)) * 10 ** (10 - loss_db / 10), flat
+        return clip.high_pass(rng.uniform(2e3, 20e3)) * (clip.hz / 3e4) ** slope
+    loss_db = air_absorption(clip.hz, 20, 50) * rng.uniform(0, 10)
+    jet = jet_density(clip.hz, rng.uniform(0.3, 7), clip.between(0.2, 3)) * 10 ** (10 - loss_db / 10)
+    return jet * resonance(clip.hz, rng.uniform(20e3, 70e3), rng.uniform(0.7, 4))
 
 
-def _pauses(sound: Spectra) -> bool:
-    """Whether some tenth of a second holds next to none of the sound."""
-    power = np.fft.irfft(sound) ** 2
-    return min(part.mean() for part in np.array_split(power, max(1, 10 * len(power) // RATE))) < 0.1 * power.mean()
+def _add_self_noise(clip: _Clip, level_db: float, filtered: Reals) -> None:
+    """Mostly that of matched microphones; at times each is of another make."""
+    makes = clip.microphones if clip.chance(0.12) else 1
+    shapes = np.array([NoiseShape.draw(clip.rng).density(clip.hz) for _ in range(makes)])
+    density = np.ones_like(clip.hz) if clip.chance(0.2) else shapes * filtered
+    clip.add(clip.noise(density, shared=False), level_db, clip.differences(12 if makes > 1 else 1.5), in_band=True)
 
 
-def assorted_clip(rng: np.random.Generator, *, leak: bool, seconds: float = 0.5) -> tuple[Reals, str]:
-    """One to four microphones' samples at RATE, with a random gain and response, and what can be heard in them."""
-    clip = _Clip(seconds, rng)
-    own_db = rng.uniform(-98, -67)
-    own_colour = clip.colour(2.5 * clip.chance(0.4))
-    clip.add(clip.noise(own_colour, shared=False), own_db, clip.differences(1.5), in_band=True)
-    if leak and clip.chance(0.08):
-        category = "hiss"  # That floor, and nothing else.
-    elif leak:
-        category, (density, room_db) = "hiss", _hiss(clip)
-        level_db = max(own_db + rng.uniform(8, 20), rng.uniform(-66, -15))
-        losses_db = clip.differences(18)
-        if clip.chance(0.25):
-            losses_db[:], losses_db[rng.integers(clip.microphones)] = 200, 0
-        room_db += min(8, float(losses_db.max()), level_db - own_db - 6)
-        hiss = clip.noise(density * clip.colour(5 * clip.chance(0.3)), shared=clip.chance(0.4))
-        hiss = clip.wavering(hiss, rng.uniform(0, 0.4)) if clip.chance(0.12) else hiss
-        clip.add(hiss, level_db, losses_db, in_band=True)
-        if clip.chance(0.7):
-            sound = _audible(clip) * clip.low_pass(15e3, 8)  # It must not bury the hiss.
-            clip.add(sound, level_db + room_db - 45 * rng.random() ** 1.7, clip.differences(6))
-        if clip.chance(0.25):
-            clip.add(_nuisance(clip)[1], level_db + rng.uniform(-10, 14), clip.differences(10))
-    else:
-        category, needs_room = "audible", True
-        if clip.chance(0.55):
-            category, sound = _nuisance(clip)
-            # Between its events, a sound with no room would leave only a flat floor, which counts as a leak.
-            needs_room = clip.chance(0.5) or _pauses(sound)
-            clip.add(sound, own_db + rng.uniform(10 if needs_room else _DIVIDE_DB, 70), clip.differences(10))
-        if needs_room:
-            sound = _audible(clip) * clip.low_pass(16e3, 6)
-            clip.add(sound, own_db + _DIVIDE_DB + 0.5 + 40 * rng.random() ** 1.4, clip.differences(6))
+def _add_leak(clip: _Clip, level_db: float) -> None:
+    losses_db = clip.differences(18)
+    if clip.chance(0.2):  # Only one microphone hears it.
+        losses_db[:], losses_db[clip.rng.integers(clip.microphones)] = 200, 0
+    hiss = clip.noise(_hiss(clip) * clip.colour(5 * clip.chance(0.3)), shared=clip.chance(0.4))
+    if clip.chance(0.12):
+        hiss = clip.wavering(hiss, clip.rng.uniform(0, 0.4))
+    clip.add(hiss, level_db, losses_db, in_band=True)
+
+
+def assorted_takes(rng: np.random.Generator, seconds: float) -> tuple[list[Reals], str]:
+    """One to four microphones' samples at RATE, without a leak and with one, and what else can be heard in them."""
+    clip, category = _Clip(seconds, rng), "self-noise"
+    own_db = rng.uniform(*_SELF_NOISE_DB)
+    filtered = high_pass(clip.hz, rng.uniform(1e3, 18e3) * clip.chance(0.4))
+    _add_self_noise(clip, own_db, filtered)
+    if clip.chance(0.7):
+        category = "audible"
+        clip.add(_audible(clip) * clip.low_pass(16e3, 6), own_db + rng.uniform(0, 60), clip.differences(6))
+    leak_db = clip.band_level_db() + FAINTEST_LEAK_DB + 45 * rng.random() ** 1.7
+    if clip.chance(0.5):
+        category, sound = _nuisance(clip)
+        clip.add(sound, own_db + rng.uniform(5, 55), clip.differences(10))
+        if category in _FILL_THE_BAND:
+            leak_db = max(leak_db, clip.band_level_db() - _BURIED_DB)
     # Resampling from another rate leaves the band alone, and more or less of what lies above it.
-    clip.spectra[:, clip.hz > rng.uniform(43e3, 57e3)] = 0
-    samples = np.fft.irfft(clip.spectra) * 10 ** (-clip.differences(5 * clip.chance(0.4))[:, None] / 20)
-    return samples / max(1, float(np.abs(samples).max())), category
+    kept = clip.hz <= rng.uniform(43e3, 57e3)
+    gains = 10 ** (-clip.differences(5 * clip.chance(0.4))[:, None] / 20)
+    normal = np.fft.irfft(clip.spectra * kept) * gains
+    _add_leak(clip, leak_db)
+    leaking = np.fft.irfft(clip.spectra * kept) * gains
+    peak = max(1.0, float(np.abs(normal).max()), float(np.abs(leaking).max()))
+    return [normal / peak, leaking / peak], category

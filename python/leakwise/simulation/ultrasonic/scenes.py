@@ -1,16 +1,19 @@
-"""The two simulated plants, and the scenes drawn from them. A scene is fixed by its plant, seed and number."""
+"""The simulated plants, and the scenes drawn from them. A scene is fixed by its plant, seed and number."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Microphone, Point, Reals, Room, pascals
+from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE, Point, Reals, Room, pascals
+from leakwise.simulation.ultrasonic.microphones import Microphone, NoiseShape
 from leakwise.simulation.ultrasonic.sounds import (
+    Bat,
     Bearing,
     BlowOff,
     Chirps,
     Impacts,
+    Insect,
     Inverter,
     Jet,
     Machinery,
@@ -29,7 +32,8 @@ _BAND = np.linspace(*BAND_HZ, 41, dtype=np.float32)
 class Plant:
     """The ranges that scenes are drawn from, evenly. Levels are in dB SPL at 1 m."""
 
-    domain: str
+    name: str
+    domain: str  # "source" trains only stage 1.
     pressure_bar: Span
     hole_mm: Span
     snr_db: Span  # The leak over the steady background, in the band, at the best microphone.
@@ -48,9 +52,11 @@ class Plant:
     switching_hz: Span
     ring_hz: Span
     nuisances: dict[str, float]  # The chance that a scene has each.
+    any_recorder: bool = False  # Whether the self-noise has any smooth shape, and audible sound may be filtered out.
 
 
 SOURCE = Plant(
+    name="source",
     domain="source",
     pressure_bar=(1, 5),
     hole_mm=(0.5, 2.5),
@@ -72,6 +78,7 @@ SOURCE = Plant(
     nuisances={"inverter": 0.35, "bearing": 0.3, "impacts": 0.3, "chirps": 0.1, "blow_off": 0.06},
 )
 TARGET = Plant(
+    name="target",
     domain="target",
     pressure_bar=(1, 2),
     hole_mm=(0.5, 0.5),
@@ -92,6 +99,38 @@ TARGET = Plant(
     ring_hz=(26e3, 39e3),
     nuisances={"inverter": 0.4, "bearing": 0.3, "impacts": 0.3, "chirps": 0.1, "blow_off": 0.06},
 )
+# Any place, heard by any recorder. Real recorders' own noise runs from -95 to -43 dBFS in the band.
+FIELD = Plant(
+    name="field",
+    domain="target",
+    pressure_bar=(0.3, 7),
+    hole_mm=(0.2, 1.5),
+    snr_db=(3, 40),
+    leak_distance_m=(0.5, 14),
+    room_side_m=(6, 40),
+    room_height_m=(3, 12),
+    reflection=(0.2, 0.9),
+    spacing_m=(0.05, 2),
+    resonance_hz=(20e3, 70e3),
+    sharpness=(0.7, 4),
+    microphone_noise_db=(26, 52),
+    full_scale_db=(95, 121),
+    machinery_db=(45, 90),
+    machinery_knee_hz=(3e3, 9e3),
+    machinery_fall=(11, 20),
+    switching_hz=(3e3, 16e3),
+    ring_hz=(21e3, 39e3),
+    nuisances={
+        "inverter": 0.3,
+        "bearing": 0.2,
+        "impacts": 0.2,
+        "insects": 0.15,
+        "bats": 0.15,
+        "chirps": 0.08,
+        "blow_off": 0.06,
+    },
+    any_recorder=True,
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -99,7 +138,6 @@ class Scene:
     """A room with its machines and microphones, and the leak that it may have."""
 
     name: str
-    domain: str
     room: Room
     microphones: list[Microphone]
     full_scale_db: float
@@ -164,10 +202,10 @@ class Scene:
 
 def draw_scene(plant: Plant, number: int, seed: int = 0) -> Scene:
     """Scene `number` of a plant. Layouts whose leak falls outside the plant's range of SNR are drawn again."""
-    rng = np.random.default_rng([seed, number, *plant.domain.encode()])
+    rng = np.random.default_rng([seed, number, *plant.name.encode()])
     chosen = [name for name, chance in plant.nuisances.items() if rng.random() < chance]
     while True:
-        scene = _layout(plant, f"{plant.domain}-{seed}-{number:04d}", chosen, rng)
+        scene = _layout(plant, f"{plant.name}-{seed}-{number:04d}", chosen, rng)
         if plant.snr_db[0] <= scene.snr_db <= plant.snr_db[1]:
             return scene
 
@@ -196,6 +234,9 @@ def _layout(plant: Plant, name: str, nuisances: list[str], rng: np.random.Genera
         )
         for index in rng.permutation(MICROPHONES).tolist()
     ]
+    if plant.any_recorder:
+        shape, corner_hz = NoiseShape.draw(rng), draw(1e3, 16e3) if rng.random() < 0.5 else 0.0
+        microphones = [replace(microphone, noise_shape=shape, high_pass_hz=corner_hz) for microphone in microphones]
     machines = [
         Machinery(
             level_db=draw(*plant.machinery_db),
@@ -213,10 +254,13 @@ def _layout(plant: Plant, name: str, nuisances: list[str], rng: np.random.Genera
         "chirps": Chirps(draw(50, 70), (draw(18e3, 45e3), draw(18e3, 45e3)), draw(0.05, 0.5), draw(0.1, 1)),
         "blow_off": BlowOff(Jet(draw(3, 6), draw(0.8, 2)), draw(0.2, 0.8), draw(0.02, 0.15)),
     }
+    if "insects" in nuisances:
+        sounds["insects"] = Insect.draw(draw(55, 90), rng)
+    if "bats" in nuisances:
+        sounds["bats"] = Bat.draw(draw(70, 100), rng)
     far = (3, max(size) / 2 + 1)
     return Scene(
         name=name,
-        domain=plant.domain,
         room=Room(size, draw(*plant.reflection), draw(10, 35), draw(25, 80)),
         microphones=microphones,
         full_scale_db=draw(*plant.full_scale_db),

@@ -25,6 +25,12 @@ def _spectrum(wave: Reals, rms: float) -> Spectra:
     return np.fft.rfft(wave.astype(np.float32), norm="forward") * np.float32(len(wave) * rms / wave.std())
 
 
+def _ring(length: int, ring_hz: float, sharpness: float) -> Spectra:
+    """The response of a struck resonance."""
+    ratio = bins(length) / ring_hz
+    return 1j * ratio / (1 - ratio**2 + 1j * ratio / sharpness)
+
+
 def _starts(length: int, per_second: float, rng: np.random.Generator) -> list[int]:
     return rng.integers(length, size=max(1, rng.poisson(per_second * length / RATE))).tolist()
 
@@ -89,9 +95,8 @@ class Bearing:
         count = max(1, round(self.knocks_hz * length / RATE))
         times = (np.arange(count) + rng.normal(0, 0.03, count)) * length / count
         knocks[times.astype(int) % length] = rng.uniform(0.5, 1, count)
-        ratio = bins(length) / self.ring_hz
-        ring = 1j * ratio / (1 - ratio**2 + 1j * ratio / self.sharpness)
-        return _spectrum(np.fft.irfft(_spectrum(knocks, 1) * ring), pascals(self.level_db))
+        ringing = _spectrum(knocks, 1) * _ring(length, self.ring_hz, self.sharpness)
+        return _spectrum(np.fft.irfft(ringing), pascals(self.level_db))
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,3 +167,54 @@ class Chirps:
         hz = self.sweep_hz[0] + (self.sweep_hz[1] - self.sweep_hz[0]) * np.minimum(progress, 1)
         wave = np.sin(2 * np.pi / RATE * np.cumsum(hz)) * (progress < 1)
         return _spectrum(wave, pascals(self.level_db))
+
+
+@dataclass(frozen=True, slots=True)
+class Insect:
+    """A bush-cricket: syllables of tooth strikes that ring a broad resonance, sung without a pause."""
+
+    level_db: float
+    ring_hz: float
+    sharpness: float
+    syllables_hz: float
+    duty: float
+    strikes_hz: float  # Within a syllable. At many thousands they merge into noise.
+
+    @classmethod
+    def draw(cls, level_db: float, rng: np.random.Generator) -> "Insect":
+        sharpness, syllables_hz, strikes_hz = np.exp(rng.uniform(np.log([1.5, 6, 800]), np.log([20, 150, 40e3])))
+        ring_hz, duty = rng.uniform(12e3, 45e3), rng.uniform(0.3, 0.95)
+        return cls(level_db, ring_hz, float(sharpness), float(syllables_hz), duty, float(strikes_hz))
+
+    def emit(self, length: int, rng: np.random.Generator) -> Spectra:
+        progress = (np.arange(length, dtype=np.float32) * (self.syllables_hz / RATE) + rng.random()) % 1 / self.duty
+        strikes = np.zeros(length, np.float32)
+        times = _starts(length, self.strikes_hz, rng)
+        strikes[times] = rng.standard_normal(len(times))
+        strikes *= np.sin(np.pi * np.minimum(progress, 0.999))
+        ringing = _spectrum(strikes, 1) * _ring(length, self.ring_hz, self.sharpness) ** 2
+        return _spectrum(np.fft.irfft(ringing), pascals(self.level_db))
+
+
+@dataclass(frozen=True, slots=True)
+class Bat:
+    """Echolocation: short calls that sweep down and level off."""
+
+    level_db: float  # During a call.
+    sweep_hz: Span
+    call_s: float
+    per_second: float
+
+    @classmethod
+    def draw(cls, level_db: float, rng: np.random.Generator) -> "Bat":
+        end_hz = rng.uniform(17e3, 42e3)
+        return cls(level_db, (rng.uniform(end_hz, 49e3), end_hz), rng.uniform(0.002, 0.02), rng.uniform(4, 30))
+
+    def emit(self, length: int, rng: np.random.Generator) -> Spectra:
+        progress = np.linspace(0, 1, min(length, round(self.call_s * RATE)))
+        hz = self.sweep_hz[1] + (self.sweep_hz[0] - self.sweep_hz[1]) * (1 - progress) ** 3
+        call = np.sin(2 * np.pi / RATE * np.cumsum(hz)) * np.sin(np.pi * progress)
+        wave = np.zeros(length, np.float32)
+        for start in _starts(length, self.per_second, rng):
+            _add(wave, start, call * (pascals(self.level_db) / call.std() * rng.uniform(0.3, 1)))
+        return _spectrum(wave, wave.std())
