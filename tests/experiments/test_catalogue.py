@@ -8,7 +8,7 @@ from leakwise.training.experiments.catalogue import EXPERIMENTS, select
 
 
 def test_every_table_has_the_papers_rows():
-    sizes = {name: len(experiment.rows) for name, experiment in EXPERIMENTS.items() if experiment.rows}
+    sizes = {name: len(experiment.variants) for name, experiment in EXPERIMENTS.items() if experiment.variants}
     assert sizes == {
         "water-fusion": 5,
         "water-features": 12,
@@ -19,7 +19,7 @@ def test_every_table_has_the_papers_rows():
         "ultrasonic-models": 7,
         "ultrasonic-transfer": 18,
     }
-    assert all(len({row.label for row in each.rows}) == len(each.rows) for each in EXPERIMENTS.values())
+    assert all(len({variant.label for variant in each.variants}) == len(each.variants) for each in EXPERIMENTS.values())
 
 
 def test_names_select_experiments_once_each():

@@ -11,7 +11,7 @@ from leakwise.simulation.writing import write_clips
 from leakwise.training.experiments import reproduce, run
 from leakwise.training.experiments.catalogue import EXPERIMENTS, select
 
-PICTURES = [name for name, experiment in EXPERIMENTS.items() if not experiment.rows]
+PICTURES = [name for name, experiment in EXPERIMENTS.items() if not experiment.variants]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def test_the_command_writes_a_labelled_table(tmp_path, clips):
         assert words in called.stdout
     assert called.stdout.strip() in (tmp_path / "out" / "water-methods.md").read_text()
     rows = json.loads((tmp_path / "out" / "water-methods.json").read_text())["rows"]
-    assert [row["label"] for row in rows[-2:]] == ["PCNN", "loudness alone (baseline)"]
+    assert [row["label"] for row in rows[-2:]] == ["PCNN", "level only"]
 
 
 def test_a_killed_run_resumes_to_the_same_figures(tmp_path, clips):
@@ -48,7 +48,7 @@ def test_a_killed_run_resumes_to_the_same_figures(tmp_path, clips):
 
 
 def test_other_data_or_settings_reuse_no_fit(make_study, clips):
-    study, row = make_study("water", clips), EXPERIMENTS["water-fusion"].rows[0]
+    study, row = make_study("water", clips), EXPERIMENTS["water-fusion"].variants[0]
     louder = make_study("water", [replace(clips[0], samples=clips[0].samples * 2), *clips[1:]])
     slower = replace(row, settings={**row.settings, "training": {"learning_rate": 1e-5}})
     cases = (study, row, 0), (study, row, 1), (study, slower, 0), (louder, row, 0)

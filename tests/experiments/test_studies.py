@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from leakwise.datasets.clips import Clip
-from leakwise.training.experiments import rivals
-from leakwise.training.experiments.catalogue import EFFORTS, EXPERIMENTS, Experiment, Row, select
+from leakwise.training.experiments import other_methods
+from leakwise.training.experiments.catalogue import EFFORTS, EXPERIMENTS, Experiment, Variant, select
 from leakwise.training.experiments.catalogue.water import PCNN
+from leakwise.training.experiments.layers import count_multiplications
 from leakwise.training.experiments.measures import report_of
-from leakwise.training.experiments.probes import count_multiplications
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +30,13 @@ def hums(count=24):
 
 def test_water_networks_have_the_papers_parameter_counts(water):
     names = "water-features", "water-raw", "water-fusion"
-    rows, split = [row for name in names for row in EXPERIMENTS[name].rows], water.splits(0)[0]
-    counts = [water.count_parameters(water.network(row.settings, split)) for row in rows]
-    assert counts == [row.paper_parameters for row in rows]
+    variants, split = [variant for name in names for variant in EXPERIMENTS[name].variants], water.splits(0)[0]
+    counts = [water.count_parameters(water.network(variant.settings, split)) for variant in variants]
+    assert counts == [variant.paper_parameters for variant in variants]
 
 
 def test_multiplications_are_counted_layer_by_layer(water):
-    network = water.network(EXPERIMENTS["water-features"].rows[5].settings, water.splits(0)[0])
+    network = water.network(EXPERIMENTS["water-features"].variants[5].settings, water.splits(0)[0])
     by_hand = 56 * 16 * 7 + 28 * 32 * 16 * 3 + 14 * 64 * 32 * 3 + 896 * 20 + 20 * 2
     assert count_multiplications(network, water.examples.inputs) == by_hand
 
@@ -50,8 +50,10 @@ def test_folds_keep_each_site_on_one_side_and_test_every_window_once(water):
 
 
 def test_only_the_random_split_rewards_recognising_a_recording(make_study):
-    row = Row("SVM", "wavelet_svm")
-    report = report_of(make_study("water", hums()), Experiment(name="water-x", title="", rows=(row,), reference=row), 1)
+    variant = Variant("SVM", "wavelet_svm")
+    report = report_of(
+        make_study("water", hums()), Experiment(name="water-x", title="", variants=(variant,), reference=variant), 1
+    )
     svm = report["rows"][0]
     assert svm["random_windows"]["accuracy"]["value"] > 0.8
     assert svm["left_out"]["accuracy"]["value"] < 0.65
@@ -87,18 +89,18 @@ def test_a_band_that_only_faster_recordings_hold_is_cut(make_study, water):
 
 def test_ultrasonic_rows_have_the_papers_parameter_counts(make_study):
     study = make_study("ultrasonic")
-    rows = [row for each in select(["ultrasonic"]) for row in each.rows if row.paper_parameters]
-    counts = [study.fit(row, study.splits(0)[0]).parameters for row in rows]
-    assert counts == [row.paper_parameters for row in rows]
+    variants = [variant for each in select(["ultrasonic"]) for variant in each.variants if variant.paper_parameters]
+    counts = [study.fit(variant, study.splits(0)[0]).parameters for variant in variants]
+    assert counts == [variant.paper_parameters for variant in variants]
     assert set(counts) == {745, 1490, 265_521}
 
 
 def test_eemd_keeps_a_tone_and_drops_noise():
     tone = np.sin(2 * np.pi * 300 * np.arange(4000) / 8000)
     noisy = (tone + np.random.default_rng(0).normal(0, 0.4, 4000)).astype(np.float32)
-    assert np.corrcoef(rivals.eemd_denoised(noisy, 4), tone)[0, 1] > np.corrcoef(noisy, tone)[0, 1] + 0.03
+    assert np.corrcoef(other_methods.eemd_denoised(noisy, 4), tone)[0, 1] > np.corrcoef(noisy, tone)[0, 1] + 0.03
 
 
 def test_wavelet_bands_rise_in_frequency():
     tones = np.sin(2 * np.pi * np.outer([190, 1310, 2690], np.arange(4000)) / 8000).astype(np.float32)
-    assert rivals.wavelet_energies(tones).argmax(axis=1).tolist() == [1, 10, 21]
+    assert other_methods.wavelet_energies(tones).argmax(axis=1).tolist() == [1, 10, 21]

@@ -10,13 +10,26 @@ from leakwise.training.experiments.catalogue import EFFORTS, EXPERIMENTS
 
 @click.command("reproduce")
 @click.argument("names", nargs=-1, metavar="[EXPERIMENT]...")
-@click.option("--data", type=options.PATH, metavar="DATA", help="Labelled recordings. Default: simulated ones.")
-@click.option("--out", type=options.PATH, default="reproduced", show_default=True, metavar="DIR", help="For results.")
-@click.option("--effort", type=click.Choice(list(EFFORTS)), default="short", show_default=True, help="How much work.")
-@click.option("--quick", is_flag=True, help="The same as --effort quick: one epoch, to test a set-up.")
-@click.option("--folds", type=click.IntRange(2), help="Folds of sites, in place of the effort's.")
-@click.option("--repeats", type=click.IntRange(1), help="Times to split afresh, in place of the effort's.")
-@click.option("--epochs", type=click.IntRange(1), help="Epochs of a fit, in place of the effort's.")
+@click.option("--data", type=options.PATH, metavar="DATA", help="Labelled recordings. By default they are simulated.")
+@click.option(
+    "--out",
+    type=options.PATH,
+    default="reproduced",
+    show_default=True,
+    metavar="DIR",
+    help="The folder to write tables and pictures to.",
+)
+@click.option(
+    "--effort",
+    type=click.Choice(list(EFFORTS)),
+    default="short",
+    show_default=True,
+    help="How long to train: quick is one epoch, to test a set-up; paper is as long as the papers trained.",
+)
+@click.option("--quick", is_flag=True, help="The same as --effort quick.")
+@click.option("--folds", type=click.IntRange(2), help="How many folds to split the sites into. Overrides --effort.")
+@click.option("--repeats", type=click.IntRange(1), help="How many times to repeat with new splits. Overrides --effort.")
+@click.option("--epochs", type=click.IntRange(1), help="How many epochs to train each network. Overrides --effort.")
 @options.seed
 @options.rate
 @options.force
@@ -33,18 +46,19 @@ def command(
     sample_rate: float | None,
     force: bool,
 ) -> None:
-    """List the papers' experiments, or run some.
+    """Rerun the experiments of the two papers, or list them.
 
-    EXPERIMENT is a name from the list, or water, ultrasonic or all. DATA is a table with the columns path, label and
-    group, or folders named leak and no_leak. After a kill, the same command resumes.
+    With no EXPERIMENT, it lists their names. Give some of those, or water, ultrasonic or all. DATA is a table with the
+    columns path, label and group, or folders named leak and no_leak. If a run is stopped, the same command resumes it.
     """
     if not names:
         if data:
-            raise click.UsageError("Name the experiments to run on --data: all, or any that `reproduce` alone lists.")
-        for name, experiment in EXPERIMENTS.items():
-            click.echo(
-                f"{name:22}{f'{len(experiment.rows)} rows' if experiment.rows else 'picture':9}{experiment.title}"
+            raise click.UsageError(
+                "Name the experiments to run on --data: all, or any that `leakwise reproduce` lists."
             )
+        for name, experiment in EXPERIMENTS.items():
+            output = f"{len(experiment.variants)} rows" if experiment.variants else "picture"
+            click.echo(f"{name:22}{output:9}{experiment.title}")
         return
 
     from leakwise._support.progress import progress_bar

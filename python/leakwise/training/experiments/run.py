@@ -1,12 +1,11 @@
-"""`leakwise reproduce`: fit every row on every split, then write tables and pictures."""
+"""`leakwise reproduce`: fit every variant on every split, then write tables and pictures."""
 
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.extras import require
@@ -15,12 +14,15 @@ from leakwise._support.paths import FilePath
 from leakwise._support.pictures import check_picture, new_figure, save_figure
 from leakwise._support.progress import Progress, silent
 from leakwise.datasets.clips import Clip, load_clips
-from leakwise.recipes import RECIPES, make_recipe
+from leakwise.recipes import make_recipe
 from leakwise.training.experiments.catalogue import EFFORTS, Effort, Experiment, select
 from leakwise.training.experiments.tables import MARK, markdown
 from leakwise.training.run import Run
 
-_NEEDS = {"eemd_cnn": "PyEMD", "wavelet_svm": "pywt"}
+if TYPE_CHECKING:
+    from leakwise.training.experiments.study import Study
+
+_PACKAGE_OF_LEARNER = {"eemd_cnn": "PyEMD", "wavelet_svm": "pywt"}
 
 
 def reproduce(
@@ -76,39 +78,49 @@ def reproduce(
     >>> reports["water-mel"]["title"]
     'The mel bank, and mean MFCCs'
     """
-    names, out = [names] if isinstance(names, str) else list(names), Path(out)
-    experiments, work = select(names), _effort(effort, folds, repeats, epochs)
+    names = [names] if isinstance(names, str) else list(names)
+    out = Path(out)
+    experiments = select(names)
+    work = _effort(effort, folds, repeats, epochs)
     clips = load_clips(data, sample_rate=sample_rate) if isinstance(data, str | os.PathLike) else data
     if clips is not None:
         experiments = _suited(experiments, clips, everything="all" in map(str.lower, names))
     _check(experiments, out, force)
+    # These load the extras, whose absence _check has already put into words.
     from leakwise.training.experiments.drawing import draw
     from leakwise.training.experiments.measures import report_of
 
     progress("Preparing the recordings", 0, 1)
-    studies = {
-        method: import_module(f"{__package__}.{method}").STUDY(
-            clips, work, Run(seed=seed, progress=progress), out / "fits"
-        )
-        for method in dict.fromkeys(experiment.method for experiment in experiments)
-    }
+    run = Run(seed=seed, progress=progress)
+    methods = dict.fromkeys(experiment.method for experiment in experiments)
+    studies = {method: _study(method, clips, work, run, out / "fits") for method in methods}
     reports = {}
     for repeat in range(work.repeats):  # Every experiment has its figures before any gets a further repeat.
         for experiment in experiments:
-            study, last = studies[experiment.method], repeat + 1 == work.repeats
-            if not experiment.rows and not last:
+            study = studies[experiment.method]
+            last = repeat + 1 == work.repeats
+            if not experiment.variants and not last:
                 continue
             task = f"{experiment.name}, repeat {repeat + 1} of {work.repeats}"
-            fits = [(row, split) for row in experiment.rows for split in study.splits(repeat)]
-            for done, fit in enumerate(fits):
+            fits = [(variant, split) for variant in experiment.variants for split in study.splits(repeat)]
+            for done, (variant, split) in enumerate(fits):
                 progress(task, done, len(fits))
-                study.fit(*fit)
-            reports[experiment.name] = report = report_of(study, experiment, repeat + 1)
+                study.fit(variant, split)
+            report = report_of(study, experiment, repeat + 1)
+            reports[experiment.name] = report
             _write(out / f"{experiment.name}.json", json.dumps(report, indent=1, allow_nan=False))
-            if experiment.rows:
+            if experiment.variants:
                 _write(out / f"{experiment.name}.md", f"{MARK}\n{markdown(report)}")
             save_figure(draw(study, experiment, report, repeat + 1), out / f"{experiment.name}.png", force=force)
     return reports
+
+
+def _study(method: str, clips: Sequence[Clip] | None, effort: Effort, run: Run, folder: Path) -> "Study":
+    from leakwise.training.experiments.ultrasonic import UltrasonicStudy
+    from leakwise.training.experiments.water import WaterStudy
+
+    studies: dict[str, type[WaterStudy | UltrasonicStudy]] = {"water": WaterStudy, "ultrasonic": UltrasonicStudy}
+    return studies[method](clips, effort, run, folder)
 
 
 def _effort(effort: str | Effort, folds: int | None, repeats: int | None, epochs: int | None) -> Effort:
@@ -120,7 +132,7 @@ def _effort(effort: str | Effort, folds: int | None, repeats: int | None, epochs
     work = effort if isinstance(effort, Effort) else EFFORTS[effort]
     if epochs:
         schedules = {method: {**own, "epochs": epochs} for method, own in work.schedules.items()}
-        work = replace(work, schedules=schedules, light_epochs=1)
+        work = replace(work, schedules=schedules, feature_epoch_factor=1)
     return replace(work, folds=folds or work.folds, repeats=repeats or work.repeats)
 
 
@@ -129,25 +141,32 @@ def _suited(experiments: list[Experiment], clips: Sequence[Clip], *, everything:
         raise LeakwiseError("There are no recordings. Give some, or no data at all for simulated ones.")
     if not everything:
         return experiments
-    slowest, needed = min(clip.sample_rate for clip in clips), {m: make_recipe(m).lowest_rate for m in RECIPES}
-    by_rate = sorted(RECIPES, key=needed.__getitem__)
-    method = [by_rate[0], *(method for method in by_rate if needed[method] <= slowest)][-1]
+    slowest = min(clip.sample_rate for clip in clips)
+    needed = {each.method: make_recipe(each.method).lowest_rate for each in experiments}
+    # Recordings too slow for every method go to the least demanding, whose study says what it needs.
+    possible = [method for method, rate in needed.items() if rate <= max(slowest, min(needed.values()))]
+    method = max(possible, key=needed.__getitem__)
     return [experiment for experiment in experiments if experiment.method == method]
 
 
 def _check(experiments: Sequence[Experiment], out: Path, force: bool) -> None:
     """Learn of a missing package or a foreign file now, not after the work."""
-    require("sklearn", "train", "Reproducing the papers")
+    for package in ("torch", "onnx", "sklearn"):
+        require(package, "papers", "Reproducing the papers")
     new_figure(1, 1)
     if out.exists() and not out.is_dir():
         raise LeakwiseError(f"{out} is a file. Name a folder for the results.")
     for experiment in experiments:
-        for row in experiment.rows:
-            if row.learner in _NEEDS:
-                require(_NEEDS[row.learner], "papers", f"The row {row.label!r} of {experiment.name}")
+        for variant in experiment.variants:
+            if variant.learner in _PACKAGE_OF_LEARNER:
+                require(
+                    _PACKAGE_OF_LEARNER[variant.learner],
+                    "papers",
+                    f"The variant {variant.label!r} of {experiment.name}",
+                )
         check_picture(out / f"{experiment.name}.png", force=force)
         check_output(out / f"{experiment.name}.json", force=force, is_ours=_is_ours)
-        check_output(out / f"{experiment.name}.md", force=force or not experiment.rows, is_ours=_is_ours)
+        check_output(out / f"{experiment.name}.md", force=force or not experiment.variants, is_ours=_is_ours)
 
 
 def _is_ours(path: Path) -> bool:

@@ -10,9 +10,9 @@ _COLUMNS = (
     "multiplications",
     "paper, %",
     "random split of windows, %",
-    "{held} left out, %",
+    "{left_out} left out, %",
     "difference from {reference}",
-    "AUC by recording, {held} left out",
+    "AUC by recording, {left_out} left out",
 )
 
 
@@ -23,7 +23,7 @@ def markdown(report: Mapping[str, Any]) -> str:
 
 
 def table(report: Mapping[str, Any]) -> str:
-    header = [column.format(held=report["left_out"], reference=report["reference"]) for column in _COLUMNS]
+    header = [column.format(left_out=report["left_out"], reference=report["reference"]) for column in _COLUMNS]
     rows = [header, ["---"] + ["---:"] * (len(header) - 1), *map(_cells, report["rows"])]
     return "\n".join("| " + " | ".join(cells) + " |" for cells in rows)
 
@@ -42,7 +42,9 @@ def _cells(row: Mapping[str, Any]) -> list[str]:
 
 
 def _shown(figure: Mapping[str, float | None], scale: float, form: str) -> str:
-    value, low, high = (
-        None if (x := figure[key]) is None else format(x * scale, form) for key in ("value", "low", "high")
-    )
-    return "-" if value is None else value if low is None else f"{value} ({low} to {high})"
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    if value is None:
+        return "-"
+    if low is None or high is None:
+        return f"{value * scale:{form}}"
+    return f"{value * scale:{form}} ({low * scale:{form}} to {high * scale:{form}})"

@@ -19,8 +19,8 @@ from leakwise.recipes.base import Floats
 from leakwise.recipes.ultrasonic import UltrasonicRecipe
 from leakwise.simulation.ultrasonic import plant_clips
 from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET
-from leakwise.training.experiments import rivals
-from leakwise.training.experiments.catalogue import Effort, Row
+from leakwise.training.experiments import other_methods
+from leakwise.training.experiments.catalogue import Effort, Variant
 from leakwise.training.experiments.study import Fit, Settings, Split, Study, clips_digest, digest
 from leakwise.training.networks.loop import History, Schedule
 from leakwise.training.run import Run
@@ -29,7 +29,7 @@ from leakwise.training.ultrasonic.method import UltrasonicMethod, share_of
 from leakwise.training.ultrasonic.networks import PATTERNS, AveragedNetwork, PatternNetwork, count_parameters
 
 _SOURCE_SCENES_PER_TARGET = 3
-_MEMBERS = {"mlp": rivals.pattern_mlp, "lstm": rivals.pattern_lstm}
+_MEMBERS = {"mlp": other_methods.pattern_mlp, "lstm": other_methods.pattern_lstm}
 
 
 class UltrasonicStudy(Study):
@@ -57,21 +57,21 @@ class UltrasonicStudy(Study):
         """Both patterns at their recorded level, in dBFS: (n, 2, 40, microphones)."""
         return 20 * np.log10(np.stack(ultrasonic_patterns(windows, remove_offset=True), axis=1) + np.float32(1e-15))
 
-    def loudness_db(self, windows: Floats) -> NDArray[np.floating]:
+    def level_db(self, windows: Floats) -> NDArray[np.floating]:
         """In the ultrasonic band, at the loudest microphone."""
         return self.patterns(windows)[:, 1].mean(axis=1).max(axis=1)
 
     def count_parameters(self, network: nn.Module) -> int:
-        if isinstance(network, rivals.PlainNetwork):
+        if isinstance(network, other_methods.PlainNetwork):
             return super().count_parameters(network)
         return count_parameters(network)
 
-    def showcase(self, row: Row, split: Split) -> tuple[nn.Module, History]:
-        schedule = self.schedule(row.settings)
-        network = self.seeded(self._method(row.settings, schedule).build, split)
+    def pictured_network(self, variant: Variant, split: Split) -> tuple[nn.Module, History]:
+        schedule = self.schedule(variant.settings)
+        network = self.seeded(self._method(variant.settings, schedule).build, split)
         network.rms, network.spectrum = (copy.deepcopy(part.map) for part in self._pretrained)
         network.freeze_maps(True)
-        return network, self.train_watching_test(network, row, split, schedule)
+        return network, self.train_watching_test(network, variant, split, schedule)
 
     def layers(self, network: Any) -> dict[str, nn.Module]:
         maps = {"RMS map": network.rms, "frequency map": network.spectrum}
@@ -80,38 +80,37 @@ class UltrasonicStudy(Study):
     def learn_stage_one(self, settings: Settings, split: Split) -> Fit:
         method = self._method(settings, self.schedule(settings))
         parts = method.fit_stage_one(self.training_examples(split), Run(seed=split.seed), settings["patterns"])
-        fit = self.tested(
-            AveragedNetwork(parts) if len(parts) > 1 else parts[0], split, method.histories[parts[0].pattern]
-        )
+        network = AveragedNetwork(parts) if len(parts) > 1 else parts[0]
+        fit = self.measure_fit(network, split, method.histories[parts[0].pattern])
         return fit if len(parts) == 1 else fit._replace(training_accuracy=math.nan)
 
     def learn_stage_two(self, settings: Settings, split: Split) -> Fit:
-        transfer, schedule = settings["transfer"], self.schedule(settings)
+        transfer = settings["transfer"]
+        schedule = self.schedule(settings)
         target = share_of(self.training_examples(split), transfer["target_share"], np.random.default_rng(split.seed))
         steps = max(1, round(len(target) / schedule.batch))
         schedule = replace(schedule, epochs=max(schedule.epochs, math.ceil(self.effort.least_steps / steps)))
         method = self._method(settings, schedule)
-        network = method.fit_stage_two(
-            self._pretrained if transfer["pretrained"] else None, target, Run(seed=split.seed)
-        )
-        return self.tested(network, split, method.histories["stage 2"])
+        pretrained = self._pretrained if transfer["pretrained"] else None
+        network = method.fit_stage_two(pretrained, target, Run(seed=split.seed))
+        return self.measure_fit(network, split, method.histories["stage 2"])
 
     def learn_ensemble(self, settings: Settings, split: Split) -> Fit:
         def member(name: str, train: Floats) -> nn.Module:
-            return rivals.PlainNetwork(name, train, _MEMBERS[settings["member"]](*train.shape[1:]))
+            return other_methods.PlainNetwork(name, train, _MEMBERS[settings["member"]](*train.shape[1:]))
 
         fits = []
         for name in PATTERNS:
             network = self.seeded(partial(member, name, self.examples.inputs[name][split.train]), split)
-            fits.append(self.tested(network, split, self.train(network, settings, split)))
+            fits.append(self.measure_fit(network, split, self.train(network, settings, split)))
         costs = sum(fit.parameters for fit in fits), sum(fit.multiplications for fit in fits)
-        return Fit(rivals.averaged([fit.log_odds for fit in fits]), *costs)
+        return Fit(other_methods.averaged([fit.log_odds for fit in fits]), *costs)
 
     def learn_svm_ensemble(self, settings: Settings, split: Split) -> Fit:
-        train, inputs = self.training_examples(split), self.examples.inputs
-        return Fit(
-            rivals.averaged([rivals.svm_margins(train.inputs[n], train, inputs[n][split.test]) for n in PATTERNS])
-        )
+        train = self.training_examples(split)
+        inputs = self.examples.inputs
+        margins = [other_methods.svm_margins(train.inputs[name], train, inputs[name][split.test]) for name in PATTERNS]
+        return Fit(other_methods.averaged(margins))
 
     def _method(self, settings: Settings, schedule: Schedule) -> UltrasonicMethod:
         tables = {name: settings[name] for name in ("architecture", "transfer") if name in settings}
@@ -123,6 +122,3 @@ class UltrasonicStudy(Study):
         schedule = self.schedule({})
         run = Run(seed=self.run.seed, checkpoints=self.folder / digest(self.key, schedule))
         return self._method({}, schedule).fit_stage_one(source, run)
-
-
-STUDY = UltrasonicStudy

@@ -6,8 +6,8 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Row:
-    """One variant: a learner of `leakwise.training.experiments`, its settings, and what the paper says of it."""
+class Variant:
+    """One way to tell leaks: a study's learner, its settings, and what the paper says of it."""
 
     label: str
     learner: str
@@ -18,12 +18,12 @@ class Row:
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """A table of `rows`, each compared with the row `reference`; or, without rows, only a picture."""
+    """A table that compares each of `variants` with `reference`; or, without variants, only a picture."""
 
     name: str  # The method, a hyphen, and the topic.
     title: str
-    rows: tuple[Row, ...] = ()
-    reference: Row | None = None
+    variants: tuple[Variant, ...] = ()
+    reference: Variant | None = None
     picture: str = "accuracies"
 
     @property
@@ -35,14 +35,15 @@ class Experiment:
 class Effort:
     """`schedules` holds, by method, what differs from the paper's training."""
 
-    repeats: int  # Each is one random split of windows, and one deal of the sites into folds.
+    repeats: int  # Each is one random split of windows, and one division of the sites into folds.
     folds: int
     schedules: Mapping[str, Mapping[str, Any]]
     least_steps: int  # A fit on a small share of the data gets epochs enough for this many steps.
     eemd_trials: int
     simulated_sites: int  # Where no data is given. The ultrasonic source plant gets three times as many.
     simulated_seconds: Mapping[str, float]
-    light_epochs: int = 1  # Water networks without a raw stream learn slowly and cheaply: this many times the epochs.
+    # Water networks without a raw stream learn slowly and cheaply, so they get this many times the epochs.
+    feature_epoch_factor: int = 1
 
 
 EFFORTS = {
@@ -66,7 +67,7 @@ EFFORTS = {
         eemd_trials=4,
         simulated_sites=50,
         simulated_seconds={"water": 5.0, "ultrasonic": 1.0},
-        light_epochs=3,
+        feature_epoch_factor=3,
     ),
     "paper": Effort(
         repeats=10,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leakwise.training.experiments.catalogue.description import Experiment, Row
+from leakwise.training.experiments.catalogue.description import Experiment, Variant
 
 _SHARES = (1.0, 0.5, 0.3, 0.1, 0.05, 0.01)
 
@@ -11,22 +11,28 @@ def _stage_two(head: str = "attention", *, pretrained: bool = True, share: float
     return {"architecture": {"head": head}, "transfer": {"pretrained": pretrained, "target_share": share}}
 
 
-def _shrinking(label: str, accuracies: dict[float, float], count: int | None, **variant: Any) -> list[Row]:
+def _shrinking(label: str, accuracies: dict[float, float], parameters: int | None, **stage_two: Any) -> list[Variant]:
     return [
-        Row(f"{label}, {share:.0%}", "stage_two", _stage_two(share=share, **variant), accuracies.get(share), count)
+        Variant(
+            f"{label}, {share:.0%}",
+            "stage_two",
+            _stage_two(share=share, **stage_two),
+            accuracies.get(share),
+            parameters,
+        )
         for share in _SHARES
     ]
 
 
-FULL = Row("full method", "stage_two", _stage_two(), 99.99, 265_521)
+FULL = Variant("full method", "stage_two", _stage_two(), 99.99, 265_521)
 
 _MODELS = (
-    Row("MLP ensemble", "ensemble", {"member": "mlp"}, 80.18),
-    Row("SVM ensemble", "svm_ensemble", {}, 85.36),
-    Row("LSTM ensemble", "ensemble", {"member": "lstm"}, 74.47),
-    Row("CNN ensemble", "stage_one", {"patterns": ("rms", "spectrum")}, 99.32, 2 * 745),
-    Row("CNN on the RMS pattern", "stage_one", {"patterns": ("rms",)}, 98.42, 745),
-    Row("CNN on the frequency pattern", "stage_one", {"patterns": ("spectrum",)}, 98.97, 745),
+    Variant("MLP ensemble", "ensemble", {"member": "mlp"}, 80.18),
+    Variant("SVM ensemble", "svm_ensemble", {}, 85.36),
+    Variant("LSTM ensemble", "ensemble", {"member": "lstm"}, 74.47),
+    Variant("CNN ensemble", "stage_one", {"patterns": ("rms", "spectrum")}, 99.32, 2 * 745),
+    Variant("CNN on the RMS pattern", "stage_one", {"patterns": ("rms",)}, 98.42, 745),
+    Variant("CNN on the frequency pattern", "stage_one", {"patterns": ("spectrum",)}, 98.97, 745),
     FULL,
 )
 _TRANSFER = (
@@ -36,9 +42,11 @@ _TRANSFER = (
 )
 
 EXPERIMENTS = (
-    Experiment(name="ultrasonic-models", title="Ensembles, and each stage 1 CNN alone", rows=_MODELS, reference=FULL),
     Experiment(
-        name="ultrasonic-transfer", title="As target data shrinks", rows=_TRANSFER, reference=FULL, picture="shares"
+        name="ultrasonic-models", title="Ensembles, and each stage 1 CNN alone", variants=_MODELS, reference=FULL
+    ),
+    Experiment(
+        name="ultrasonic-transfer", title="As target data shrinks", variants=_TRANSFER, reference=FULL, picture="shares"
     ),
     Experiment(name="ultrasonic-curves", title="Loss and accuracy by epoch", reference=FULL, picture="curves"),
     Experiment(name="ultrasonic-confusion", title="Confusion matrices", reference=FULL, picture="confusion"),

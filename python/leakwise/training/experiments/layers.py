@@ -28,7 +28,7 @@ def count_multiplications(network: nn.Module, inputs: Inputs) -> int:
 
 
 def layer_outputs(network: nn.Module, layers: Mapping[str, nn.Module], inputs: Inputs) -> dict[str, Floats]:
-    """Each layer's output for every row, flattened."""
+    """Each layer's output for every window, flattened."""
     outputs: dict[nn.Module, list[Floats]] = {layer: [] for layer in layers.values()}
 
     def keep(module: nn.Module, arguments: Any, output: Any) -> None:

@@ -15,8 +15,11 @@ from leakwise._support.logistic import sigmoid
 from leakwise.recipes.base import Floats
 from leakwise.training.examples import Examples
 
-_MODES, _SIFTS, _NOISE_SHARE = 4, 4, 0.2
-_WAVELET, _WAVELET_LEVELS = "db4", 5
+_MODES = 4
+_SIFTS = 4
+_NOISE_SHARE = 0.2
+_WAVELET = "db4"
+_WAVELET_LEVELS = 5
 
 
 def svm_margins(train: NDArray[Any], examples: Examples, test: NDArray[Any], *steps: Any) -> NDArray[np.float64]:
@@ -39,8 +42,8 @@ def eemd_denoised(window: Floats, trials: int) -> Floats:
     eemd = package.EEMD(trials=trials, noise_width=width, ext_EMD=package.EMD(FIXE=_SIFTS), parallel=False)
     eemd.noise_seed(0)
     modes = eemd.eemd(window.astype(np.float64), max_imf=_MODES)
-    likeness = modes @ window / (np.linalg.norm(modes, axis=1) + 1e-30)
-    kept = modes[likeness >= likeness.max() / 2].sum(axis=0)
+    correlation = modes @ window / (np.linalg.norm(modes, axis=1) + 1e-30)
+    kept = modes[correlation >= correlation.max() / 2].sum(axis=0)
     return (kept / (kept.std() + 1e-30)).astype(np.float32)
 
 
@@ -72,12 +75,12 @@ class _LastState(nn.LSTM):
         return super().forward(steps)[0][:, -1]
 
 
-def pattern_mlp(rows: int, microphones: int) -> nn.Module:
-    hidden = nn.Linear(rows * microphones, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU()
+def pattern_mlp(length: int, microphones: int) -> nn.Module:
+    hidden = nn.Linear(length * microphones, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU()
     return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(32, 1))
 
 
-def pattern_lstm(rows: int, microphones: int) -> nn.Module:
+def pattern_lstm(length: int, microphones: int) -> nn.Module:
     return nn.Sequential(_LastState(microphones, 32, batch_first=True), nn.Linear(32, 1))
 
 
