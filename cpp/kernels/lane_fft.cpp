@@ -59,9 +59,24 @@ LEAKWISE_INLINE void with_radix(size_t radix, Body body) {
 struct LaneFft::Awkward : pocketfft::detail::pocketfft_c<float> {
   using pocketfft_c::pocketfft_c;
 
-  void run(Complex* data) const {
+  /// pocketfft takes its own complex type, so `out` holds points of that type until the transform is done.
+  template <class Read>
+  __attribute__((noinline)) void run(Read read, size_t stride, size_t size, Complex* out) const {
     typedef float Lanes __attribute__((vector_size(sizeof(Vec))));
-    exec(reinterpret_cast<pocketfft::detail::cmplx<Lanes>*>(data), 1.0f, true);
+    using Point = pocketfft::detail::cmplx<Lanes>;
+    static_assert(sizeof(Point) == sizeof(Complex) && alignof(Point) <= alignof(Complex));
+    Point* const points = new (out) Point[size];
+    for (size_t i = 0; i < size; ++i) {
+      const Complex value = read(i * stride);
+      points[i] = Point(value.re.data, value.im.data);
+    }
+    exec(points, 1.0f, true);
+    // The bytes stay where they are, so this compiles to no copying.
+#pragma GCC unroll 8
+    for (size_t i = 0; i < size; ++i) {
+      const Point bin = points[i];
+      new (out + i) Complex{Vec(bin.r), Vec(bin.i)};
+    }
   }
 };
 
@@ -104,10 +119,7 @@ LaneFft::LaneFft(size_t size) : size_(size) {
 
 template <class Read>
 void LaneFft::transform(Read read, size_t stride, Complex* out) const {
-  if (awkward_) {
-    for (size_t i = 0; i < size_; ++i) out[i] = read(i * stride);
-    return awkward_->run(out);
-  }
+  if (awkward_) return awkward_->run(read, stride, size_, out);
   with_radix<2, 3, 4, 5, 7, 8, 16>(
       radices_[0], [&](auto radix) { first_pass<decltype(radix)::value>(read, stride, starts_.data(), size_, out); });
   const float* twiddles = twiddles_.data();
@@ -122,6 +134,7 @@ void LaneFft::run(const float* re, const float* im, size_t stride, Complex* out)
   transform([=](size_t at) LEAKWISE_LAMBDA { return Complex{load(re + at), load(im + at)}; }, stride, out);
 }
 
+// These two read x only through load(), whose intrinsics may alias any vector of floats.
 void LaneFft::run(const Complex* x, Complex* out) const {
   const float* const re = reinterpret_cast<const float*>(x);
   run(re, re + kLanes, 2 * kLanes, out);
