@@ -21,6 +21,10 @@
 
 #include "kernels.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #define LEAKWISE_INLINE inline __attribute__((always_inline))
 #define LEAKWISE_LAMBDA __attribute__((always_inline))
 
@@ -39,7 +43,13 @@ template <class T>
 class Scratch {
  public:
   // Plain new and aligning by hand, because glibc's aligned allocation bypasses its fast caches.
-  explicit Scratch(size_t count) : bytes_(new char[count * sizeof(T) + 64]) {}
+  explicit Scratch(size_t count) : bytes_(new char[count * sizeof(T) + 64]) {
+#ifdef __SANITIZE_ADDRESS__
+    // Otherwise the spare bytes would hide an overrun by a whole vector.
+    ASAN_POISON_MEMORY_REGION(bytes_.get(), count * sizeof(T) + 64);
+    ASAN_UNPOISON_MEMORY_REGION(static_cast<T*>(*this), count * sizeof(T));
+#endif
+  }
   operator T*() const {
     return reinterpret_cast<T*>((reinterpret_cast<uintptr_t>(bytes_.get()) + 63) & ~uintptr_t{63});
   }
