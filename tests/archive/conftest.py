@@ -5,12 +5,19 @@ import numpy as np
 import pytest
 import soundfile
 
+from leakwise.archive import retries
+
 HERE = Path(__file__).parent
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(retries, "PAUSES_S", (0.01, 0.01))
 
 
 @pytest.fixture
 def stand_in(monkeypatch, tmp_path):
-    """A detector that is quick, notes what it scores and can crash. Workers in other processes import it by name."""
+    """A detector that is quick, notes what it scores and can crash or hang. Other processes import it by name."""
     monkeypatch.syspath_prepend(HERE)
     return importlib.import_module("stand_in_detector").StandIn(tmp_path / "scored.log")
 

@@ -31,6 +31,8 @@ class StandIn:
         time.sleep(self.pause_s)
         if "crash" in name:
             os.kill(os.getpid(), signal.SIGKILL)
+        if "hang" in name:
+            time.sleep(600)
         if "bug" in name:
             raise ZeroDivisionError("oops")
         try:

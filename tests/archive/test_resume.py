@@ -77,6 +77,7 @@ def test_only_what_is_new_changed_or_unread_is_scored_again(record, stand_in):
     assert stand_in.scored() == ["in/bad.wav", "in/new.wav", "in/site1/rec.wav"]
     score_to_table("in", OUT, stand_in)
     assert stand_in.scored() == ["in/bad.wav"]
+    score_to_table("in", OUT, stand_in, prune=True)
     assert OUT.read_bytes() == clean_table(stand_in)
 
 

@@ -55,7 +55,7 @@ def test_remote_files_change_and_vanish(nights, stand_in):
     nights.rm("/store/in/a b", recursive=True)
     score_to_table("memory://store/in", "out.csv", stand_in, jobs=0)
     rows = [(row["status"], row["missing"]) for row in read_results("out.csv")]
-    assert rows == [("ok", True), ("unreadable", False), ("unreadable", False)]
+    assert rows == [("ok", True), ("ok", True), ("unreadable", False), ("unreadable", False)]
 
 
 def test_a_source_that_cannot_be_listed_is_reported(record, stand_in):

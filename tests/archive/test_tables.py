@@ -10,7 +10,7 @@ from leakwise.archive import is_results_table, read_results, score_to_table
 
 
 def csv_rows(path="out.csv"):
-    with open(path, newline="", encoding="utf-8") as file:
+    with open(path, newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -81,3 +81,58 @@ def test_other_files_are_not_results(record, stand_in):
             next(read_results(name))
     with pytest.raises(LeakwiseError, match=r"\.jsonl or \.parquet"):
         score_to_table(record("a.wav"), "out.xlsx", stand_in)
+
+
+HEADER = "path,status,verdict,probability,start_time,duration_s,sample_rate,floor_db,model,clipped,device"
+
+
+def saved(*lines, separator=";", encoding="utf-8"):
+    Path("saved.csv").write_text("\r\n".join([HEADER.replace(",", separator), *lines]), encoding=encoding)
+    return list(read_results("saved.csv"))
+
+
+def test_csv_is_marked_as_utf8_for_excel(record, stand_in):
+    score_to_table(record("église.wav"), "out.csv", stand_in)
+    assert Path("out.csv").read_bytes().startswith(b"\xef\xbb\xbfpath,")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "ok;leak;0,986;01.03.2024 02:00;4,096;8.000;-20,3;w;WAHR",
+        "OK;Leak;98.6%;3/1/24 2:00 AM;4.096;8,000.00;(20.3);w;TRUE",
+        "ok;leak;0,986;01/03/2024;4,096;8\u202f000;\u221220,3;w;VRAI",
+        "ok;leak;9.86E-01;45352.0835069444;4.096;8000;-20.3;w;1",
+        "ok;leak;0.986;2024-03-01 02:00:15;4.096;8,000;-20.3;w;True",
+        "ok;leak;0.986;1-Mar-24 02:00;4.096;8000;-20.3;w;true",
+    ],
+)
+def test_a_table_that_a_spreadsheet_saved_again_reads_the_same(record, cells):
+    original = saved("20240301_020015.wav;ok;leak;0.986;2024-03-01T02:00:15;4.096;8000;-20.3;w;True")
+    assert saved(f"20240301_020015.wav;{cells}") == original
+    assert original[0]["start_time"] == datetime(2024, 3, 1, 2, 0, 15)
+    assert (original[0]["duration_s"], original[0]["sample_rate"], original[0]["clipped"]) == (4.096, 8000, True)
+
+
+@pytest.mark.parametrize(("later", "month"), [("13/03/2024 02:00", 3), ("01/13/2024 02:00", 1)])
+def test_one_date_settles_the_order_of_day_and_month_for_all(record, later, month):
+    rows = saved("a.wav;ok;leak;1;01/03/2024 02:00;;;;w", f"b.wav;ok;leak;1;{later};;;;w")
+    assert [row["start_time"].month for row in rows] == [month, month]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ("ok;leak;0,9;01/03/2024 02:00;;;;w", "day or the month first"),
+        ("ok;leak;0,9;02:00;;;;w", "lacks its day"),
+        ("ok;leak;0,9;#####;;;;w", "start_time '#####'"),
+        ("ok;leak;9862;;;;;w", "dropped its decimal point"),
+        ("ok;dug up;0,9;;;;;w", "verdict 'dug up'"),
+        ("ok;;0,9;;;;;w", "does not go with"),
+        ("ok;leak;0,9;;;;;w;perhaps", "neither true nor false"),
+        ("ok;leak;0,9;;;;;w;;2,48E+15", "took for a number"),
+    ],
+)
+def test_a_cell_that_is_open_to_doubt_is_named(record, cells, cause):
+    with pytest.raises(LeakwiseError, match=f"row 2, .*{cause}"):
+        saved(f"a.wav;{cells}")

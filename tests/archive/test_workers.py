@@ -1,10 +1,13 @@
 import multiprocessing
 import os
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 
-from leakwise import LeakwiseError, score_archive
+from leakwise import LeakwiseError, score_archive, score_to_table
 from leakwise.archive import allowed_cpus, pool
 
 
@@ -30,6 +33,28 @@ def test_a_crash_costs_only_its_file(record, stand_in, jobs):
     assert [result.status == "ok" for result in results] == ["crash" not in name for name in names]
     assert "worker crashed" in results[0].message
     assert not multiprocessing.active_children()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_file_that_hangs_is_named_and_given_up(record, stand_in, jobs):
+    names = record(*(f"{n:03}{'hang' * (n == 40)}.wav" for n in range(100)))
+    results = list(score_archive(".", stand_in, jobs=jobs, timeout_s=1))
+    assert [result.path for result in results] == names
+    assert [result.message[:28] for result in results if result.status != "ok"] == ["040hang.wav: It was given up"]
+    assert stand_in.scored().count("040hang.wav") == 1
+    assert not multiprocessing.active_children()
+
+
+def test_a_slow_batch_that_makes_progress_is_not_given_up(record, stand_in):
+    record(*(f"{n}.wav" for n in range(15)))
+    results = score_archive(".", replace(stand_in, pause_s=0.1), jobs=1, timeout_s=1)
+    assert {result.status for result in results} == {"ok"}
+
+
+def test_a_plant_recording_is_not_cleared_by_default(record):
+    soundfile.write("plant.wav", np.random.default_rng(0).normal(0, 1e-3, 3 * 96_000), 96_000)
+    assert [result.status for result in score_archive("plant.wav", jobs=0)] == ["unsupported"]
+    assert score_to_table("plant.wav", "out.csv", jobs=0).counts == {"unsupported": 1}
 
 
 def test_spawned_workers_give_the_same_results(record, stand_in, monkeypatch):
@@ -59,7 +84,9 @@ def test_a_few_files_start_one_worker(record, stand_in):
     results.close()
 
 
-@pytest.mark.parametrize("option", [{"jobs": -1}, {"rate": 8000}, {"sample_rate": -1}, {"time_pattern": "%H"}])
+@pytest.mark.parametrize(
+    "option", [{"jobs": -1}, {"timeout_s": 0}, {"rate": 8000}, {"sample_rate": -1}, {"time_pattern": "%H"}]
+)
 def test_a_wrong_call_fails_at_once(record, stand_in, option):
     with pytest.raises(LeakwiseError, match=next(iter(option))):
         score_archive(record("a.wav"), stand_in, **option)
@@ -75,6 +102,7 @@ def test_a_wrong_call_fails_at_once(record, stand_in, option):
         ({"cpu.max": "12800000 100000"}, 64),
         ({"pod/cpu.max": "300000 100000", "pod/job/cpu.max": "max 100000"}, 3),
         ({"cpu/cpu.cfs_quota_us": "200000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 2),
+        ({"cpu,cpuacct/cpu.cfs_quota_us": "300000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 3),
         ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
     ],
 )

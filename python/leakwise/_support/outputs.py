@@ -1,5 +1,6 @@
 """Writing files without losing anyone's data."""
 
+import glob
 import os
 import shutil
 import stat
@@ -45,11 +46,18 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def copy_access(source: os.stat_result, path: Path) -> None:
+def copy_access(source: os.stat_result, path: Path, *, also: int = 0) -> None:
     """Give `path` the permissions, group and owner in `source`, as far as this user and file system allow."""
     if hasattr(os, "chown"):
         with suppress(OSError):
             os.chown(path, -1, source.st_gid)
             os.chown(path, source.st_uid, -1)
     with suppress(OSError):
-        path.chmod(stat.S_IMODE(source.st_mode))
+        path.chmod(stat.S_IMODE(source.st_mode) | also)
+
+
+def remove_scratch_files(path: Path) -> None:
+    """Delete what killed processes left of their attempts at `path`. No living one may be writing it."""
+    target = Path(os.path.realpath(path))
+    for scratch in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+        scratch.unlink()

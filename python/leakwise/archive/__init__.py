@@ -2,7 +2,8 @@
 
 from leakwise._support.cells import guard_cell
 from leakwise.archive.cpus import allowed_cpus
-from leakwise.archive.run import Summary, score_archive, score_to_table
+from leakwise.archive.run import score_archive, score_to_table
+from leakwise.archive.summary import Summary
 from leakwise.archive.tables import is_results_table, read_results
 
 __all__ = [

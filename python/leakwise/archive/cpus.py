@@ -20,11 +20,13 @@ def _quotas(root: Path) -> Iterator[float]:
         if not controllers or "cpu" in controllers.split(","):
             groups |= {group, *map(str, Path(group).parents)}
     mount = root / "sys/fs/cgroup"
+    # Version 1 mounts the controller by its name, or together with others, as in "cpu,cpuacct".
+    old_mounts = [folder for folder in mount.glob("*cpu*") if "cpu" in folder.name.split(",")]
     for group in (group.lstrip("/") for group in groups):
-        old = mount / "cpu" / group
+        old = (folder / group for folder in old_mounts)
         for text in (
             _text(mount / group / "cpu.max"),
-            f"{_text(old / 'cpu.cfs_quota_us')} {_text(old / 'cpu.cfs_period_us')}",
+            *(f"{_text(folder / 'cpu.cfs_quota_us')} {_text(folder / 'cpu.cfs_period_us')}" for folder in old),
         ):
             quota, _, period = text.partition(" ")
             if quota.isdigit() and period.isdigit():  # "max" and -1 mean no quota.

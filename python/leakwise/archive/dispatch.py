@@ -1,4 +1,4 @@
-"""Keeping workers fed, in bounded memory, and narrowing a crash down to its file."""
+"""Keeping workers fed, in bounded memory, and narrowing a crash or a hang down to its file."""
 
 import multiprocessing
 from collections import deque
@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any, Protocol
 
 from leakwise.archive.cpus import allowed_cpus
-from leakwise.archive.job import Job, Task, batched
+from leakwise.archive.job import Job, Stalled, Task, batched
 from leakwise.archive.pool import Finished, InProcess, ProcessPool
 from leakwise.archive.sources import Entry
 
@@ -35,6 +35,14 @@ def _start(job: Job, jobs: int | None, scheduler: str | None) -> Workers:
     return ProcessPool(job, jobs or allowed_cpus())
 
 
+def _split(task: Task, at: int) -> tuple[Task, Task, Task]:
+    return (
+        Task(task.entries[:at], task.position),
+        Task([task.entries[at]], task.position + at),
+        Task(task.entries[at + 1 :], task.position + at + 1),
+    )
+
+
 def dispatch(
     job: Job, entries: Iterable[Entry], jobs: int | None, scheduler: str | None, *, ordered: bool
 ) -> Generator[list[tuple[Entry, Any]], None, None]:
@@ -59,7 +67,11 @@ def dispatch(
                 return
             for task, results in workers.wait():
                 running -= 1
-                if results is None and not task.is_retry:
+                if isinstance(results, Stalled):
+                    before, task, after = _split(task, results.at)
+                    waiting.extendleft(part for part in (after, before) if part.entries)
+                    results = [job.stalled(task.entries[0].path)]
+                elif results is None and not task.is_retry:
                     alone = [Task([entry], task.position + index, True) for index, entry in enumerate(task.entries)]
                     waiting.extendleft(reversed(alone))
                     continue

@@ -3,28 +3,35 @@
 import multiprocessing
 import signal
 import sys
+import time
 from collections import deque
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.archive.job import Job, Task
+from leakwise.archive.job import Job, Stalled, Task, Watch
 
-Finished = list[tuple[Task, list[Any] | None]]  # None for a task whose worker died.
+Finished = list[tuple[Task, list[Any] | Stalled | None]]  # None for a task whose worker died.
 
 # A forked worker starts warm in milliseconds, so even a single file is shielded from a crash. Elsewhere fork is unsafe.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+_DYING_S = 5
 
 
-def _serve(connection: Connection, job: Job, inherited: list[Connection]) -> None:
+def _serve(connection: Connection, job: Job, progress: Any, inherited: list[Connection]) -> None:
+    def pulse(at: int) -> None:
+        progress[:] = progress[0] + 1, at
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     for other in inherited:
         other.close()  # Otherwise we would never see the parent die.
+    if START_METHOD != "fork":
+        job.detector.warm_up()  # Compiling must not count against the first file.
     with suppress(EOFError, OSError):
         connection.send(None)
         while True:
-            connection.send(job.run(connection.recv()))
+            connection.send(job.run(connection.recv(), pulse))
 
 
 class _Worker:
@@ -32,7 +39,9 @@ class _Worker:
         context: Any = multiprocessing.get_context(START_METHOD)
         self.connection, theirs = context.Pipe()
         inherited = [worker.connection for worker in (*siblings, self)] if START_METHOD == "fork" else []
-        self.process = context.Process(target=_serve, args=(theirs, job, inherited), daemon=True)
+        self.progress = context.RawArray("q", 2)  # Signs of progress so far, and the file in hand.
+        self.watch = Watch(job.timeout_s)
+        self.process = context.Process(target=_serve, args=(theirs, job, self.progress, inherited), daemon=True)
         self.process.start()
         theirs.close()
         self.tasks: deque[Task] = deque()
@@ -41,12 +50,12 @@ class _Worker:
     def give(self, task: Task) -> None:
         self.tasks.append(task)
         with suppress(OSError):  # Its death shows when we next wait.
-            self.connection.send(task.names)
+            self.connection.send(task.orders)
 
     def stop(self) -> None:
         self.connection.close()
         self.process.kill()
-        self.process.join()
+        self.process.join(_DYING_S)  # A process that waits on a dead disk cannot even be killed.
 
 
 class ProcessPool:
@@ -70,20 +79,26 @@ class ProcessPool:
         return True
 
     def wait(self) -> Finished:
-        ready = wait([worker.connection for worker in self._workers])
+        began = time.monotonic()
+        ready = wait([worker.connection for worker in self._workers], self._workers[0].watch.poll_s)
+        waited_s = time.monotonic() - began
         finished: Finished = []
-        for worker in [worker for worker in self._workers if worker.connection in ready]:
-            try:
-                reply = worker.connection.recv()
-            except (EOFError, OSError):
-                finished += self._bury(worker)
-                continue
-            if worker.has_started:
-                finished.append((worker.tasks.popleft(), reply))
-            worker.has_started = True
+        for worker in list(self._workers):
+            if worker.connection in ready:
+                finished += self._receive(worker)
+            elif worker.has_started and worker.tasks and worker.watch.has_stalled(worker.progress[0], waited_s):
+                finished += self._bury(worker, Stalled(min(worker.progress[1], len(worker.tasks[0].entries) - 1)))
         return finished
 
-    def _bury(self, worker: _Worker) -> Finished:
+    def _receive(self, worker: _Worker) -> Finished:
+        try:
+            reply = worker.connection.recv()
+        except (EOFError, OSError):
+            return self._bury(worker, None)
+        is_greeting, worker.has_started = not worker.has_started, True
+        return [] if is_greeting else [(worker.tasks.popleft(), reply)]
+
+    def _bury(self, worker: _Worker, fate: Stalled | None) -> Finished:
         worker.stop()
         if not worker.has_started:
             raise LeakwiseError(
@@ -91,7 +106,7 @@ class ProcessPool:
                 "or pass jobs=0 to score in this process."
             )
         self._workers.remove(worker)
-        lost: Finished = [(worker.tasks.popleft(), None)] if worker.tasks else []
+        lost: Finished = [(worker.tasks.popleft(), fate)] if worker.tasks else []
         if worker.tasks:  # It never began the next.
             self._workers.append(_Worker(self._job, self._workers))
             self._workers[-1].give(worker.tasks.popleft())
@@ -119,7 +134,7 @@ class InProcess:
 
     def wait(self) -> Finished:
         task = self._tasks.pop()
-        return [(task, self._job.run(task.names))]
+        return [(task, self._job.run(task.orders))]
 
     def close(self) -> None:
         self._tasks.clear()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import zip_longest
 from typing import Any, Literal
 
 from leakwise._support.errors import LeakwiseError
@@ -11,10 +12,10 @@ from leakwise.detection.result import Result
 
 Per = Literal["recording", "channel", "event", "window"]
 Row = dict[str, Any]
-# A recording's values in column order, and for each of its finer rows the values named in _DETAILS.
+# A recording's values in column order, and for each of its finer rows the values named in DETAILS.
 Record = tuple[list[Any], list[list[Any]]]
 
-RECORDING_COLUMNS: dict[str, type] = {
+_FIRST_COLUMNS: dict[str, type] = {
     "path": str,
     "status": str,
     "verdict": str,
@@ -31,25 +32,28 @@ RECORDING_COLUMNS: dict[str, type] = {
     "clipped": bool,
     "missing": bool,
 }
+# These stand last, so that programs which count columns still find those of version 0.1.0.
+LATER_COLUMNS: dict[str, type] = {}
+RECORDING_COLUMNS = _FIRST_COLUMNS | LATER_COLUMNS
 _ADDED_COLUMNS: dict[str, dict[str, type]] = {
     "recording": {},
     "channel": {"channel": int},
     "event": {"channel": int, "start_s": float, "end_s": float, "event_time": str},
     "window": {"channel": int, "start_s": float, "score": float},
 }
-_DETAILS = {
+DETAILS = {
     "recording": (),
     "channel": ("channel", "status", "verdict", "probability", "floor_db", "spread_db", "message", "clipped"),
     "event": ("channel", "start_s", "end_s", "event_time", "probability"),
     "window": ("channel", "start_s", "score"),
 }
-PERS = tuple(_DETAILS)
+PERS = tuple(DETAILS)
 
 
 def columns(per: str) -> dict[str, type]:
     if per not in PERS:
         raise LeakwiseError(f"per={per!r} is not a kind of row. Give {', '.join(PERS)}.")
-    return RECORDING_COLUMNS | _ADDED_COLUMNS[per]
+    return _FIRST_COLUMNS | _ADDED_COLUMNS[per] | LATER_COLUMNS
 
 
 def to_record(result: Result, per: str) -> Record:
@@ -91,18 +95,22 @@ def _details(result: Result, per: str) -> Iterator[list[Any]]:
                 yield [channel.channel, round(time, 6), _rounded(score, 6)]
 
 
+def recording_row(values: list[Any]) -> Row:
+    """A record's values by column. One that an earlier version stored lacks the later columns."""
+    return dict(zip_longest(RECORDING_COLUMNS, values))
+
+
 def to_rows(record: Record, per: str) -> Iterator[Row]:
     """Every recording gives at least one row, so that one without events, or unjudged, is never lost from view."""
     values, details = record
-    row = dict(zip(RECORDING_COLUMNS, values, strict=True))
-    row.update(dict.fromkeys(_ADDED_COLUMNS[per]))
+    row = dict.fromkeys(columns(per)) | recording_row(values)
     if not details:
         yield row
         return
     if per == "window" or (per == "channel" and len(details) > 1):
         row["reasons"] = None  # They explain the recording's verdict, not this row's.
     for detail in details:
-        yield row | dict(zip(_DETAILS[per], detail, strict=True))
+        yield row | dict(zip(DETAILS[per], detail, strict=False))
 
 
 def _rounded(value: float | None, places: int) -> float | None:

@@ -1,101 +1,89 @@
 """Scoring an archive: lazily into results, or resumably into a table."""
 
-import glob
 import hashlib
 import json
 import os
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+import shutil
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from leakwise import __version__
 from leakwise._support.errors import LeakwiseError
-from leakwise._support.outputs import check_output, replacing
+from leakwise._support.outputs import check_output, remove_scratch_files, replacing
 from leakwise._support.paths import FilePath
 from leakwise._support.text import as_text
 from leakwise.archive import tables
 from leakwise.archive.dispatch import dispatch
-from leakwise.archive.job import Job
+from leakwise.archive.job import Job, Unchanged
 from leakwise.archive.journal import Journal, journal_path, open_journal
-from leakwise.archive.rows import Per, Row, columns, to_rows
-from leakwise.archive.sources import Entry, Remote, find_entries
+from leakwise.archive.presence import PresenceCheck, mount_points
+from leakwise.archive.rows import Per, Row, columns, recording_row, to_rows
+from leakwise.archive.sources import Entry, Paths, Sources
+from leakwise.archive.summary import Summary
+from leakwise.detection.detector import Detector
 from leakwise.detection.result import Result
+from leakwise.reading import ReadingOptions
 from leakwise.reading.clock import compile_pattern
 from leakwise.reading.decoding import Hints
-from leakwise.reading.scan import OnSkip
+from leakwise.reading.scan import OnSkip, as_names
 
-if TYPE_CHECKING:
-    from leakwise.detection.detector import Detector
-
-Paths = FilePath | Iterable[FilePath]
 Progress = Callable[[int, int], None]
 
-_READING_OPTIONS = ("sample_rate", "dtype", "channels", "max_seconds", "time_pattern")
-_EXAMPLES = 3
-
-
-@dataclass
-class Summary:
-    """What a run did. `counts` has this run's recordings by verdict or, where there is none, by status."""
-
-    counts: Counter[str] = field(default_factory=Counter)
-    failures: list[str] = field(default_factory=list)  # Why the first few were not judged.
-    reused: int = 0  # Taken from the journal.
-    missing: int = 0  # Files that have vanished: their rows are marked, or were pruned.
-    left_out: int = 0  # Scored into this table before, and still there, but not among this run's paths.
-    skipped: int = 0  # Files that are not recordings.
-    skipped_examples: list[str] = field(default_factory=list)
-    backup: Path | None = None  # Where the table went, if it had been edited since it was written.
-
-    @property
-    def total(self) -> int:
-        return self.counts.total()
-
-    @property
-    def unjudged(self) -> int:
-        return self.total - sum(self.counts[verdict] for verdict in ("leak", "no_leak", "unsure"))
-
-    def skip(self, path: str) -> None:
-        self.skipped += 1
-        if self.skipped <= _EXAMPLES:
-            self.skipped_examples.append(as_text(path))
+TIMEOUT_S = 60.0
 
 
 def score_archive(
     paths: Paths,
-    model: "FilePath | Detector | None" = "water",
+    model: FilePath | Detector | None = None,
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-    exclude: Iterable[FilePath] = (),
+    timeout_s: float = TIMEOUT_S,
+    exclude: Paths = (),
     on_skip: OnSkip | None = None,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> Generator[Result, None, None]:
-    """Yield a Result for each recording, lazily, ordered by path. A bad file gets a status, not an exception.
+    """Score many recordings, in parallel. A bad file gets a status, not an exception.
 
     Parameters
     ----------
     paths : path or iterable of paths
         Files, folders, glob patterns, zip files and fsspec URLs.
-    model : name, path, Detector or None
-        As for `Detector`.
+    model : "water", "ultrasonic", path or Detector, optional
+        By default the water model, except that recordings at 88.2 kHz or more are `unsupported`.
     jobs : int, optional
         The most worker processes; by default, the cores allowed. With 0 the files are scored in this process.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then do the scoring.
-    exclude : iterable of paths
+    timeout_s : float
+        Give up a file when its worker has shown no progress for this long.
+    exclude : path or iterable of paths
         Local files and folders to leave out.
     on_skip : callable, optional
         Called with each file that is passed over as not being a recording.
     **options
-        `sample_rate`, `dtype`, `channels`, `max_seconds` and `time_pattern`, as for `leakwise.read`.
+        `sample_rate`, `dtype`, `channels`, `columns`, `max_seconds` and `time_pattern`, as for `leakwise.read`.
+
+    Returns
+    -------
+    generator of Result
+        One for each recording, lazily, ordered by path. Closing it stops the workers.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, numpy as np, soundfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     soundfile.write(f"{folder}/dead.wav", np.zeros(40_000), 8000)
+    ...     pathlib.Path(folder, "empty.wav").touch()
+    ...     [result.status for result in score_archive(folder, jobs=0)]
+    ['no_signal', 'unreadable']
     """
-    entries = find_entries(paths, exclude, on_skip)
-    return _results(_job(model, options, None, jobs), entries, jobs, scheduler)
+    entries = Sources(paths, exclude, on_skip).entries(stamped=False)
+    job = _job(model, options, None, jobs, timeout_s)
+    return _results(job, entries, jobs, scheduler)
 
 
 def _results(
@@ -109,89 +97,122 @@ def _results(
 def score_to_table(
     paths: Paths,
     out: FilePath,
-    model: "FilePath | Detector | None" = "water",
+    model: FilePath | Detector | None = None,
     *,
     per: Per = "recording",
     jobs: int | None = None,
     scheduler: str | None = None,
-    exclude: Iterable[FilePath] = (),
+    timeout_s: float = TIMEOUT_S,
+    exclude: Paths = (),
     force: bool = False,
     prune: bool = False,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> Summary:
-    """Score into a .csv, .jsonl or .parquet table, doing only what an earlier run into that table has not.
+    """Score into a table, doing only what an earlier run into that table has not.
 
     Parameters
     ----------
+    paths, model, jobs, scheduler, timeout_s, exclude, **options
+        As for `score_archive`.
+    out : path
+        The .csv, .jsonl or .parquet file to write. A journal is kept beside it.
     per : "recording", "channel", "event" or "window"
         What a row describes.
     force : bool
         Replace `out` even if it is not a table of results.
     prune : bool
-        Drop the rows of files that have vanished. Otherwise they stay, with `missing` true.
+        Drop the rows of recordings that are known to be gone. Otherwise they stay, with `missing` true.
     progress : callable, optional
-        Called with the number of recordings done and their total.
+        Called with the number of recordings done and their total, first before any is scored.
 
-    The rest are as for `score_archive`.
+    Returns
+    -------
+    Summary
+        The counts of verdicts, and of results that were reused, kept or dropped.
+
+    Examples
+    --------
+    >>> import tempfile, numpy as np, soundfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     soundfile.write(f"{folder}/dead.wav", np.zeros(40_000), 8000)
+    ...     first = score_to_table(folder, f"{folder}/results.csv", jobs=0)
+    ...     second = score_to_table(folder, f"{folder}/results.csv", jobs=0)
+    >>> first.counts, first.reused, second.reused
+    (Counter({'no_signal': 1}), 0, 1)
     """
     out = Path(out)
     kind = tables.format_of(out)
     columns(per)
     check_output(out, force=force, is_ours=_is_replaceable)
     summary = Summary()
-    entries = find_entries(paths, [*exclude, out, journal_path(out)], summary.skip)
-    job = _job(model, options, per, jobs)
-    given = sorted((name, str(value)) for name, value in job.options.items())
-    settings = hashlib.sha256(repr((__version__, job.detector.name, model is None, given)).encode()).hexdigest()[:16]
+    sources = Sources(paths, [*as_names(exclude), out, os.path.realpath(out), journal_path(out)], summary.skip)
+    entries = sources.entries(stamped=True)
+    job = _job(model, options, per, jobs, timeout_s)
     report = progress or (lambda done, total: None)
-    with open_journal(out) as journal:
-        total, to_score = journal.plan(entries, settings, per)
-        done = summary.reused = total - to_score
-        report(done, total)
-        with closing(dispatch(job, journal.to_score(), jobs, scheduler, ordered=False)) as batches:
-            for batch in batches:
-                journal.record(batch, settings, per)
-                done += len(batch)
-                report(done, total)
-        summary.missing, summary.left_out = journal.mark_vanished(Remote().exists, prune=prune)
-        for stale in out.parent.glob(f".{glob.escape(out.name)}.*.partial"):
-            stale.unlink()  # Left by a run that was killed; the lock shows that none is alive.
+    with open_journal(out, _settings(job, is_model_chosen=model is not None), per) as journal:
+
+        def score(remaining: int) -> None:
+            with closing(
+                dispatch(job, journal.to_score(sources.secret_addresses), jobs, scheduler, ordered=False)
+            ) as batches:
+                for batch in batches:
+                    journal.record(batch)
+                    summary.reused += sum(isinstance(outcome, Unchanged) for _, outcome in batch)
+                    remaining -= len(batch)
+                    report(total - remaining, total)
+
+        journal.note_found(entries)
+        check = PresenceCheck(sources, journal.note_mounts(mount_points(sources)))
+        total, to_score = journal.plan(check)
+        summary.reused = total - to_score
+        report(summary.reused, total)
+        score(to_score)
+        score(journal.plan_second_try())  # An outage may be over by now.
+        summary.missing, summary.left_out, summary.unreachable = journal.settle_unseen(check, prune=prune)
+        remove_scratch_files(out)  # Left by a run that was killed; the lock shows that none is alive.
         with replacing(out) as scratch:
             tables.write_table(scratch, kind, _rows(journal, per, summary), per)
-            journal.note_written(_digest(scratch))
-            if not force and out.exists() and out.stat().st_size and not journal.wrote(_digest(out)):
+            if scratch.is_file():  # Not a device or a pipe.
+                journal.note_written(_digest(scratch))
+            if not force and out.is_file() and out.stat().st_size and not journal.wrote(_digest(out)):
                 summary.backup = _set_aside(out)
     return summary
 
 
-def _job(model: "FilePath | Detector | None", options: dict[str, Any], per: str | None, jobs: int | None) -> Job:
+def _job(
+    model: FilePath | Detector | None, options: ReadingOptions, per: str | None, jobs: int | None, timeout_s: float
+) -> Job:
     """Refuse a wrong call now, rather than once for every file."""
     if jobs is not None and jobs < 0:
         raise LeakwiseError(f"jobs={jobs} is negative. Give a number of workers, or None for all allowed cores.")
-    if unknown := options.keys() - _READING_OPTIONS:
-        raise LeakwiseError(f"{min(unknown)}= is not an option. Those for reading are {', '.join(_READING_OPTIONS)}.")
-    options = {name: value for name, value in options.items() if value is not None}
-    Hints(**{name: value for name, value in options.items() if name != "time_pattern"})
-    if "time_pattern" in options:
-        compile_pattern(options["time_pattern"])
-    if model is None or isinstance(model, str | os.PathLike):
-        from leakwise.detection.detector import Detector
+    if not timeout_s > 0:
+        raise LeakwiseError(f"timeout_s={timeout_s} leaves no time. Give seconds, or math.inf to wait for ever.")
+    known = list(ReadingOptions.__annotations__)
+    if unknown := options.keys() - known:
+        raise LeakwiseError(f"{min(unknown)}= is not an option. Those for reading are {', '.join(known)}.")
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    Hints(**{name: value for name, value in given.items() if name != "time_pattern"})
+    if "time_pattern" in given:
+        compile_pattern(given["time_pattern"])
+    detector = Detector(model) if model is None or isinstance(model, str | os.PathLike) else model
+    return Job(detector, given, per, timeout_s)
 
-        model = Detector(model)
-    return Job(model, options, per)
+
+def _settings(job: Job, *, is_model_chosen: bool) -> str:
+    """A digest of all that a result depends on, besides the file."""
+    options = sorted((name, str(value)) for name, value in job.options.items())
+    facts = __version__, list(columns("recording")), job.detector.name, is_model_chosen, options
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def _rows(journal: Journal, per: str, summary: Summary) -> Iterator[Row]:
-    for path, outcome, stored_per, is_missing in journal.kept():
-        values, details = json.loads(outcome.record)
-        values[0], values[-1] = as_text(path), is_missing
-        if not is_missing:
-            summary.counts[outcome.verdict or outcome.status] += 1
-            if not outcome.verdict and len(summary.failures) < _EXAMPLES:
-                cause = next(to_rows((values, []), per))["message"] or outcome.status
-                summary.failures.append(f"{values[0]}: {cause.removeprefix(values[0] + ': ')}")
-        yield from to_rows((values, details if stored_per == per else []), per)
+    for kept in journal.kept():
+        values, details = json.loads(kept.record)
+        row = recording_row(values) | {"path": as_text(kept.path), "missing": kept.is_missing}
+        if kept.is_of_this_run:
+            summary.count(row)
+        yield from to_rows((list(row.values()), details if kept.per == per else []), per)
 
 
 def _is_replaceable(out: Path) -> bool:
@@ -206,4 +227,4 @@ def _digest(path: Path) -> str:
 
 def _set_aside(out: Path) -> Path:
     backups = (out.with_name(f"{out.stem}.edited-{number}{out.suffix}") for number in count(1))
-    return out.rename(next(backup for backup in backups if not backup.exists()))
+    return Path(shutil.copy2(out, next(backup for backup in backups if not os.path.lexists(backup))))

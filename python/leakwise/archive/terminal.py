@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from leakwise._support.text import printable
 from leakwise.archive.rows import Row
-from leakwise.archive.run import Summary
+from leakwise.archive.summary import Summary
 
 # Heading, column, width and number format.
 _PROBABILITY = ("P(leak)", "probability", 7, ".2f")
@@ -77,7 +77,9 @@ def describe(summary: Summary, *, pruned: bool = False) -> Iterator[str]:
         yield f"Passed over {_count(summary.skipped, 'other file')}: {names}{more}"
     if summary.missing:
         fate = "Their rows were dropped." if pruned else "Their rows stay, marked missing, until --prune."
-        yield f"{_count(summary.missing, 'file')} vanished since an earlier run. {fate}"
+        yield f"{_count(summary.missing, 'file')} vanished since an earlier run, or were overwritten. {fate}"
+    if summary.unreachable:
+        yield f"{_count(summary.unreachable, 'earlier recording')} could not be looked for. Their rows stay."
     if summary.left_out:
         yield f"Left out {_count(summary.left_out, 'earlier recording')} not named this time; the journal keeps them."
     if summary.backup:

@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
@@ -12,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from leakwise._support.cells import CSV_ENCODING
 from leakwise._support.progress import progress_bar, silent
 from leakwise._support.text import printable
 from leakwise.cli import options
@@ -38,10 +40,20 @@ if TYPE_CHECKING:
 @options.rate
 @options.dtype
 @options.channels
+@options.columns
 @options.time_pattern
 @options.jobs
 @options.scheduler
-@click.option("--prune", is_flag=True, help="Drop the rows of files that have vanished since an earlier run.")
+@click.option(
+    "--timeout",
+    "timeout_s",
+    type=click.FloatRange(0, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="Give up a file after this long without progress.",
+)
+@click.option("--prune", is_flag=True, help="Drop the rows of earlier recordings that are known to be gone.")
 @click.option("--force", is_flag=True, help="Replace an output that leakwise did not write.")
 def command(
     paths: tuple[str, ...],
@@ -116,6 +128,20 @@ def _print_results(
             sys.stdout.writelines(line + "\n" for row in rows() for line in table.lines(row))
         else:
             if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(newline="")
-            write_text(sys.stdout, style, rows(), per)
+                is_csv_file = style == "csv" and _is_new_file(sys.stdout)
+                sys.stdout.reconfigure(newline="", encoding=CSV_ENCODING if is_csv_file else "utf-8")
+            write_text(sys.stdout, style, map(_printable_row, rows()) if sys.stdout.isatty() else rows(), per)
     return summary
+
+
+def _is_new_file(stream: IO[str]) -> bool:
+    """Whether the shell sends `stream` to the start of a file, and not to another program."""
+    try:
+        status = os.fstat(stream.fileno())
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size == 0
+
+
+def _printable_row(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: printable(value) if isinstance(value, str) else value for name, value in row.items()}

@@ -2,24 +2,25 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from pickle import UnpicklingError
 from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
-
-_CACHE_FAULTS = (OSError, EOFError, UnpicklingError)
 
 
 class _OptionalCache(FunctionCache):
     """Numba's disk cache, except that a damaged file or a full disk only means compiling again."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(*_CACHE_FAULTS):
+        try:
             return super().load_overload(sig, target_context)
+        except Exception:  # Damaged pickles raise nearly anything.
+            with suppress(OSError):
+                self.flush()  # Saving reads the index first, so a damaged one would never be replaced.
+            return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(*_CACHE_FAULTS):
+        with suppress(Exception):
             super().save_overload(sig, data)
 
 
