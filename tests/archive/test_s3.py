@@ -40,7 +40,7 @@ class Store:
 
     def start_storage(self):
         ports = [f"-{name}={port}" for name, port in self.ports.items() if not name.startswith("s3")]
-        small = "-master.volumeSizeLimitMB=16", "-volume.minFreeSpace=0", "-filer.saveToFilerLimit=4096"
+        small = "-master.volumeSizeLimitMB=16", "-volume.minFreeSpace=0", "-volume.max=64"
         private = "-ip=127.0.0.1", "-master.telemetry=false", f"-filer.localSocket={self.folder}/filer"
         self._weed("server", "-dir=data", "-filer", "-master.peers=none", *ports, *small, *private)
 
@@ -48,11 +48,14 @@ class Store:
         filer = f"-filer=127.0.0.1:{self.ports['filer.port']}.{self.ports['filer.port.grpc']}"
         ports = f"-port={self.ports['s3.port']}", f"-port.grpc={self.ports['s3.port.grpc']}", "-port.iceberg=0"
         self._weed("s3", filer, "-config=s3.json", f"-localSocket={self.folder}/s3", *ports)
-        deadline = time.monotonic() + 120
+        s3, deadline = fsspec.filesystem("s3"), time.monotonic() + 120
         while True:
             assert time.monotonic() < deadline and all(process.poll() is None for process in self.processes)
             try:
-                return fsspec.filesystem("s3").ls("", refresh=True)
+                if not s3.ls("", refresh=True):
+                    s3.call_s3("create_bucket", Bucket="loggers")
+                s3.pipe("loggers/ready", b"ready")
+                return s3.rm_file("loggers/ready")
             except Exception:
                 time.sleep(0.2)
 
@@ -92,7 +95,6 @@ def test_a_bucket_gives_the_local_table_despite_an_outage(store, record, stand_i
     for n, name in enumerate(names):
         record(f"loggers/{name}", level=(n + 1) / 1100)
     s3 = fsspec.filesystem("s3")
-    s3.call_s3("create_bucket", Bucket="loggers")
     s3.pipe({f"loggers/{name}": Path("loggers", name).read_bytes() for name in names}, batch_size=16)
     score_to_table("loggers", "local.csv", stand_in)
 

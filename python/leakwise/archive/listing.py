@@ -7,12 +7,12 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from leakwise.archive.addresses import PACKAGES, inner_name, is_url, split_package
-from leakwise.archive.remote import FileInfo, Remote, describe_file, list_folder
+from leakwise.archive.remote import OBJECT_STORES, FileInfo, Remote, describe_file, list_folder
 from leakwise.archive.retries import Retries
 from leakwise.reading.scan import is_hidden
 
 # These list a whole tree at once, and raise if they cannot.
-_FLAT_STORES = {"s3", "s3a", "gs", "gcs", *PACKAGES}
+_FLAT_STORES = {*OBJECT_STORES, *PACKAGES}
 
 
 class Listed(NamedTuple):

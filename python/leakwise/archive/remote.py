@@ -11,6 +11,7 @@ from leakwise.archive.retries import http_status
 
 FileInfo = dict[str, Any]  # As fsspec describes a file or a folder.
 
+OBJECT_STORES = {"s3", "s3a", "gs", "gcs"}
 _SILENCE_S = 30  # From a web server.
 
 
@@ -100,7 +101,10 @@ class Remote:
                 names = {info["name"].rstrip("/") for info in list_folder(system, folder)}
             except FileNotFoundError:
                 is_top = posixpath.dirname(folder) in ("", folder)
-                if is_top or self._is_listed(system, folder):
+                if is_top:
+                    raise
+                # An object store may list an empty folder and yet deny that it exists. Elsewhere that is a fault.
+                if self._is_listed(system, folder) and not OBJECT_STORES.intersection(system.protocol):
                     raise
                 names = set()
             self._folders[folder] = names
