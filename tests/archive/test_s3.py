@@ -34,9 +34,9 @@ class Store:
         self.processes = []
 
     def _weed(self, *arguments):
-        local = "-ip.bind=127.0.0.1"
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.processes.append(subprocess.Popen([WEED, "-logtostderr", *arguments, local], cwd=self.folder, **quiet))
+        command = WEED, "-logtostderr", *arguments, "-ip.bind=127.0.0.1"
+        with open(self.folder / "log", "a") as log:
+            self.processes.append(subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log))
 
     def start_storage(self):
         ports = [f"-{name}={port}" for name, port in self.ports.items() if not name.startswith("s3")]
@@ -94,7 +94,8 @@ def test_a_bucket_gives_the_local_table_despite_an_outage(store, record, stand_i
     names = [f"night {n // 100}/{n}_20240301_0200.wav" for n in range(1050)]  # S3 lists 1,000 keys to a page.
     for n, name in enumerate(names):
         record(f"loggers/{name}", level=(n + 1) / 1100)
-    s3 = fsspec.filesystem("s3")
+    # A gateway that has just started drops a few uploads.
+    s3 = fsspec.filesystem("s3", config_kwargs={"retries": {"total_max_attempts": 10}})
     s3.pipe({f"loggers/{name}": Path("loggers", name).read_bytes() for name in names}, batch_size=16)
     score_to_table("loggers", "local.csv", stand_in)
 
