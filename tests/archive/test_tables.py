@@ -128,6 +128,7 @@ def test_one_date_settles_the_order_of_day_and_month_for_all(record, later, mont
         ("ok;leak;0,9;#####;;;;w", "start_time '#####'"),
         ("ok;leak;9862;;;;;w", "dropped its decimal point"),
         ("ok;dug up;0,9;;;;;w", "verdict 'dug up'"),
+        ("ok;leak;n/a;;;;;w", "no probability"),
         ("ok;;0,9;;;;;w", "does not go with"),
         ("ok;leak;0,9;;;;;w;perhaps", "neither true nor false"),
         ("ok;leak;0,9;;;;;w;;2,48E+15", "took for a number"),

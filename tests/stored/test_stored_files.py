@@ -81,3 +81,21 @@ def test_a_journal_keeps_its_history_when_another_night_is_scored(table, tmp_pat
     assert rows.pop("recordings/new.wav")["status"] == "ok"
     assert rows == {row["path"]: row | {"missing": True} for row in written_rows()}
     assert summary.backup is None  # The journal knows the old table as its own, and not as an edited one.
+
+
+def test_a_journals_files_that_are_still_there_are_scored_again_and_get_one_row(tmp_path, monkeypatch):
+    for name in ("results.csv", ".results.csv.leakwise-journal"):
+        shutil.copy(STORED / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    Path("recordings").mkdir()
+    same, other = "recordings/bridge_20240302_020000.wav", "recordings/=mill_20240302_020000.wav"
+    for name, seconds in ((same, 4), (other, 5)):  # The journal's recordings last 4 s.
+        soundfile.write(name, np.random.default_rng(0).normal(0, 0.01, seconds * 8000), 8000)
+
+    summary = score_to_table("recordings", "results.csv", jobs=0)
+
+    rows = [(row["path"], row["duration_s"], row["missing"]) for row in read_results("results.csv")]
+    assert (summary.total, summary.reused, len(rows)) == (2, 0, 9)
+    assert [row for row in rows if not row[2]] == [(other, 5, False), (same, 4, False)]
+    assert (other, 4, True) in rows
+    assert score_to_table("recordings", "results.csv", jobs=0).reused == 2

@@ -51,11 +51,13 @@ class SavedCells:
             raise CellFault("the path or the status is empty")
         if (row["status"] == "ok") != (row["verdict"] is not None):
             raise CellFault(f"the status {row['status']!r} does not go with the verdict {row['verdict'] or ''!r}")
+        if row["verdict"] and row["probability"] is None:
+            raise CellFault("the verdict has no probability")
         return row
 
     def _cell(self, value: Any, name: str, kind: type, stored: Row) -> Any:
         text = "" if value is None else str(value)
-        word = text.strip().casefold()
+        word = unicodedata.normalize("NFKC", text).strip().casefold()
         if kind is bool:
             if word not in _TRUTHS:
                 raise CellFault("is neither true nor false")
@@ -73,7 +75,7 @@ class SavedCells:
             raise CellFault("is an id that a spreadsheet took for a number and rounded")
         if kind is not float:
             return text
-        number = self._number(value) if isinstance(value, str) else float(value)
+        number = self._number(word) if isinstance(value, str) else float(value)
         if not math.isfinite(number) or (name == "probability" and not 0 <= number <= 1):
             raise CellFault("is out of range; a spreadsheet may have dropped its decimal point")
         return number
