@@ -19,7 +19,7 @@ import stacks
 from harness import OURS, Case, Target
 from leakwise.archive import read_results, score_to_table
 from leakwise.model.file import load_model
-from leakwise.training.method import restore
+from leakwise.training.methods import restore
 from leakwise.training.networks.export import export
 
 USUAL, TUNED = "usual stack", "tuned stack"

@@ -21,7 +21,7 @@ from onnxruntime import quantization
 import peers
 from harness import BATCH_SIZES, fastest, in_batches
 from leakwise.model.file import load_model
-from leakwise.training.method import restore
+from leakwise.training.methods import restore
 from peers import Array, Step
 
 # Quantising every node would put the unstandardised features into 8 bits, and ruin the scores.

@@ -17,7 +17,7 @@ import recordings
 import stacks
 from harness import seconds
 from leakwise.simulation.water import simulate_water
-from leakwise.training.method import make_method
+from leakwise.training.methods import make_method
 from leakwise.training.networks.loop import Schedule, fit_network
 from leakwise.training.run import Run
 from path_cases import detector, scratch

@@ -23,7 +23,7 @@ from leakwise.simulation.ultrasonic.acoustics import RATE
 from leakwise.simulation.ultrasonic.scenes import HELD_OUT_SEED, TARGET, draw_scene
 from leakwise.training.adapt import adapt
 from leakwise.training.examples import clip_windows
-from leakwise.training.method import make_method
+from leakwise.training.methods import make_method
 from leakwise.training.networks.loop import predict
 from leakwise.training.run import Run
 from leakwise.training.train import read_config

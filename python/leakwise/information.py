@@ -1,17 +1,17 @@
 """What is installed, and what a model is."""
 
 import platform
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 from leakwise import __version__
 from leakwise._support.paths import FilePath
+from leakwise._support.text import printable_lines
+from leakwise.detection.detector import Detector
 from leakwise.detection.summary import SIMULATED
 from leakwise.dsp import instruction_set, instruction_sets
 from leakwise.evaluation.report import adaptation_text, report_text
-from leakwise.model.file import load_model
-from leakwise.recipes import RECIPES
+from leakwise.model.file import load_model, shipped_models
 
 _LAID_OUT_APART = ("report", "adaptation", "settings", "simulated")
 
@@ -28,7 +28,8 @@ def info(model: FilePath | None = None) -> dict[str, Any]:
     -------
     dict
         `versions`, the `instruction_set` in use, and the processor's `instruction_sets`. With a model, also its name
-        as `model`, and its `recipe`, `rule` and `card`. Without one, a summary of each shipped model, as `models`.
+        as `model`, and its `recipe`, `rule`, `baseline` and `card`. Without one, a summary of each shipped model,
+        as `models`.
 
     Examples
     --------
@@ -42,11 +43,12 @@ def info(model: FilePath | None = None) -> dict[str, Any]:
         "instruction_sets": instruction_sets(),
     }
     if model is None:
-        shipped = map(load_model, RECIPES)
+        shipped = map(load_model, shipped_models())
         return facts | {"models": {loaded.name: loaded.card.get("summary", "") for loaded in shipped}}
-    loaded = load_model(model)
+    loaded = Detector(model).model
     card = {name: value for name, value in loaded.card.items() if name not in ("fingerprints", "sites")}
-    return facts | {"model": loaded.name, "recipe": loaded.recipe.to_dict(), "rule": asdict(loaded.rule), "card": card}
+    parts = {"recipe": loaded.recipe.to_dict(), "rule": loaded.rule, "baseline": loaded.baseline, "card": card}
+    return facts | {"model": loaded.name} | parts
 
 
 def info_text(facts: dict[str, Any]) -> str:
@@ -63,7 +65,7 @@ def info_text(facts: dict[str, Any]) -> str:
             lines += ["", "As measured in training:", report_text(card["report"])]
         if "adaptation" in card:
             lines += ["", adaptation_text(card["adaptation"])]
-    return "\n".join(lines)
+    return printable_lines("\n".join(lines))
 
 
 def _listed(value: Any) -> str:

@@ -61,7 +61,7 @@ def test_gradients_are_taken_on_the_windows_that_were_scored(tmp_path, monkeypat
 
 
 def test_saliency_is_the_slope_per_standard_deviation(leak):
-    from leakwise.training.method import restore
+    from leakwise.training.methods import restore
     from leakwise.training.networks.loop import predict
     from leakwise.training.saliency import saliency
 

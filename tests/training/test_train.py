@@ -11,7 +11,7 @@ from leakwise.evaluation.evaluate import evaluate
 from leakwise.model.runtime import Network
 from leakwise.simulation.water import simulate_water
 from leakwise.simulation.writing import write_clips
-from leakwise.training.method import make_method
+from leakwise.training.methods import make_method
 from leakwise.training.networks.quantisation import gate
 from leakwise.training.run import Run
 from leakwise.training.train import train

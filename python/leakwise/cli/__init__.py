@@ -7,11 +7,12 @@ import click
 from leakwise import __version__
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.text import printable_lines
-from leakwise.cli import adapt, evaluate, explain, info, locate, reproduce, score, simulate, survey, train
+from leakwise.cli import adapt, baseline, evaluate, explain, info, locate, reproduce, score, simulate, survey, train
 
 # In the order that `--help` lists them.
 COMMANDS = [
     score.command,
+    baseline.command,
     explain.command,
     survey.command,
     locate.command,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from leakwise._support.text import printable_lines
 from leakwise.cli import options
 
 
@@ -29,7 +30,7 @@ def command(
     as_json: bool,
     force: bool,
 ) -> None:
-    """Fit a model to your device and site.
+    """Write a model that holds your sensor's baseline.
 
     DATA is a table with the columns path and label, or folders named leak and no_leak; no_leak alone will do. A
     single sound file is taken as normal running.
@@ -51,4 +52,4 @@ def command(
             progress=progress,
         )
     summary = f"{adaptation_text(adapted.report)}\nWrote {click.format_filename(out)} ({adapted.model.name})."
-    click.echo(json.dumps(adapted.report, indent=1) if as_json else summary)
+    click.echo(json.dumps(adapted.report, indent=1) if as_json else printable_lines(summary))

@@ -2,22 +2,24 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
+from leakwise._support.text import printable_lines
 from leakwise.cli import options
 
 
 @click.command("evaluate")
 @options.data
-@click.option("--model", metavar="M", help="water (the default), ultrasonic or a model file.")
+@options.model
+@options.baseline
+@options.min_leak
 @click.option("--out", type=options.PATH, metavar="DIR", help="Write report.json, recordings.csv and report.png here.")
 @options.rate
 @options.as_json
 @options.force
-def command(
-    data: Path, model: str | None, out: Path | None, sample_rate: float | None, as_json: bool, force: bool
-) -> None:
+def command(data: Path, as_json: bool, **settings: Any) -> None:
     """Measure a model on labelled recordings.
 
     DATA is a table with the columns path, label and group, or folders named leak and no_leak. Exits with 1 if a
@@ -28,7 +30,7 @@ def command(
     from leakwise.evaluation.report import report_text
 
     with progress_bar() as progress:
-        report = evaluate(data, model, out=out, sample_rate=sample_rate, force=force, progress=progress)
-    click.echo(json.dumps(report, indent=1) if as_json else report_text(report))
+        report = evaluate(data, progress=progress, **settings)
+    click.echo(json.dumps(report, indent=1) if as_json else printable_lines(report_text(report)))
     if report["not_judged"]:
         raise SystemExit(1)

@@ -1,6 +1,8 @@
 """Labelled recordings in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +10,31 @@ from numpy.typing import NDArray
 from leakwise._support.errors import LeakwiseError, UnreadableError
 from leakwise._support.paths import FilePath
 from leakwise.reading import LabelledRecording, read, read_labels
+from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 
 MAX_SAMPLES_IN_MEMORY = 1 << 31  # 8 GB of float32: three days of one logger at 8 kHz.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Clip:
-    """A labelled recording. Clips of one `group` come from one site; None means that nobody said."""
+    """A labelled recording in memory, as the simulators give it and `train` and `adapt` take it.
+
+    Attributes
+    ----------
+    name : str
+    samples : ndarray of float32, shape (channels, n)
+    sample_rate : float
+    leak, simulated : bool
+    group : str, optional
+        Its site. Clips of one group stay on one side of every split.
+    category, domain : str, optional
+        Such as the pipe's material; and "source" or "target", for transfer learning.
+
+    Examples
+    --------
+    >>> Clip(name="valve 7", samples=np.zeros((1, 16_000), np.float32), sample_rate=8000, leak=False).duration_s
+    2.0
+    """
 
     name: str
     samples: NDArray[np.float32]  # (channels, n)
@@ -61,3 +81,19 @@ def load_clips(data: FilePath, *, sample_rate: float | None = None) -> list[Clip
     if faults:
         raise LeakwiseError(f"Mend or remove the {len(faults)} unreadable file(s):\n" + "\n".join(faults[:10]))
     return clips
+
+
+def load_labelled_or_normal(data: FilePath, *, sample_rate: float | None = None) -> list[Clip]:
+    """Labelled recordings, or one bare recording of normal running."""
+    path = Path(data)
+    is_table = path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES
+    if path.is_dir() or is_table:
+        return load_clips(path, sample_rate=sample_rate)
+    return [read_clip(LabelledRecording(path=path, leak=False), sample_rate=sample_rate)]
+
+
+def describe_clips(clips: Sequence[Clip]) -> str:
+    leaks, groups = sum(clip.leak for clip in clips), len({clip.group for clip in clips})
+    kind = "simulated recordings" if all(clip.simulated for clip in clips) else "recordings"
+    minutes = sum(clip.duration_s for clip in clips) / 60
+    return f"{len(clips)} {kind} ({leaks} leak, {len(clips) - leaks} no leak; {minutes:.1f} minutes) in {groups} groups"

@@ -5,7 +5,7 @@ import json
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.outputs import check_output, replacing
 from leakwise._support.paths import FilePath
+from leakwise._support.records import from_record, to_record
 from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels, total_db
 
 FORMAT_VERSION = 1
 MAX_BASELINE_BYTES = 1 << 20
 _MARK = "leakwise_baseline"
+_MOST_HEAD_BYTES = 1 << 16
 
 # These four define the excess as the rule's weights were fitted to it, so they belong to the format.
 _LEAST_SPREAD_DB = 2.0  # However alike its recordings were, a place differs this much from one day to another.
@@ -63,7 +65,7 @@ class ChannelBaseline:
             levels_db=stored_levels(usual.tolist()),
             spreads_db=stored_levels(spreads.tolist()),
             floor_db=float(floor),
-            floor_spread_db=float(max(floor_spread, _FLOOR_SHARE_OF_BAND_SPREAD * band_spread)),
+            floor_spread_db=max(float(floor_spread), _FLOOR_SHARE_OF_BAND_SPREAD * float(band_spread)),
         )
 
 
@@ -180,7 +182,7 @@ class Baseline:
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes, as strict JSON."""
-        return {_MARK: FORMAT_VERSION, **asdict(self)}
+        return {_MARK: FORMAT_VERSION, **to_record(self)}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -188,22 +190,7 @@ class Baseline:
         try:
             if stored[_MARK] > FORMAT_VERSION:
                 raise LeakwiseError(f"The baseline's format, {stored[_MARK]}, is newer than this leakwise. Upgrade it.")
-            channels = [
-                ChannelBaseline(
-                    levels_db=tuple(channel["levels_db"]),
-                    spreads_db=tuple(channel["spreads_db"]),
-                    floor_db=channel["floor_db"],
-                    floor_spread_db=channel["floor_spread_db"],
-                )
-                for channel in stored["channels"]
-            ]
-            return cls(
-                method=str(stored["method"]),
-                band_hz=tuple(stored["band_hz"]),
-                floor_from=int(stored["floor_from"]),
-                channels=tuple(channels),
-                recordings=int(stored["recordings"]),
-            )
+            return from_record(stored, cls)
         except (KeyError, TypeError, ValueError) as error:
             raise LeakwiseError(f"The baseline is damaged ({error!r}). Learn it again.") from error
 
@@ -258,4 +245,4 @@ def usual_and_spread(levels: Levels) -> tuple[Levels, Levels]:
 
 def is_baseline_file(path: Path) -> bool:
     with open(path, "rb") as file:
-        return f'"{_MARK}"'.encode() in file.read(MAX_BASELINE_BYTES)
+        return f'"{_MARK}"'.encode() in file.read(_MOST_HEAD_BYTES)

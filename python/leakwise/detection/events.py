@@ -1,110 +1,172 @@
-"""From segments to events and one verdict. Persistence keeps chance from raising an alarm in a day of sound."""
+"""From segments to events and one verdict. A leak must last, which keeps chance and air guns from raising alarms."""
 
-from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
 from leakwise.detection.result import Event, Segment
 from leakwise.model.verdicts import Verdict
 
+_MISSED_SHARE = 1 / 3  # Of the time that a leak must last: this much more may lie between its segments.
+_LAPSE = 4  # An alarm that is neither confirmed nor cleared lapses after this many times what would clear it.
 _CHANCE_SHARE = 0.1  # More scattered `leak` segments than this may be a leak that comes and goes.
-_LAPSE = 4  # An alarm that is neither confirmed nor cleared lapses after this many times its persistence.
+_ROUNDING_S = 1e-6
 
 
-class Finding(NamedTuple):
+class Moment(NamedTuple):
+    """What an alarm remembers of a segment."""
+
+    start: float
+    end: float
+    heard_s: float
+    probability: float
+    is_hit: bool
+
+
+@dataclass(slots=True)
+class Run:
+    """A lasting run of hits."""
+
+    start: float
+    end: float
+    hits: int = 0
+    probability: float = 0.0  # The mean.
+
+    def extend(self, moment: Moment) -> None:
+        self.end, self.hits = moment.end, self.hits + 1
+        self.probability += (moment.probability - self.probability) / self.hits
+
+    def event(self, channel: int) -> Event:
+        return Event(start=self.start, end=self.end, channel=channel, probability=self.probability)
+
+
+@dataclass(slots=True)
+class Alarm:
+    """Rises once hits have been heard for `rise_s`, and clears after `clear_s` of `no_leak`. Gaps count for neither."""
+
+    rise_s: float
+    clear_s: float
+    is_raised: bool = False
+    runs: list[Run] = field(default_factory=list)  # While it is raised, the last is still open.
+    pending: list[Moment] = field(default_factory=list)  # From the first hit that may yet start a run.
+    heard_s: float = 0.0  # In all.
+    cleared_s: float = 0.0  # Since the last hit, as is the next.
+    missed_s: float = 0.0
+
+    def add(self, segment: Segment, is_hit: bool) -> None:
+        moment = Moment(segment.start, segment.end, segment.heard_s, segment.probability, is_hit)
+        self.heard_s += segment.heard_s
+        if is_hit:
+            self.cleared_s = self.missed_s = 0.0
+        if not self.is_raised:
+            self._wait(moment)
+        elif is_hit:
+            self.runs[-1].extend(moment)
+        else:
+            self.missed_s += segment.heard_s
+            self.cleared_s += segment.heard_s if segment.verdict == "no_leak" else 0.0
+            self.is_raised = max(self.cleared_s, self.missed_s / _LAPSE) < self.clear_s - _ROUNDING_S
+
+    @property
+    def is_too_soon(self) -> bool:
+        """Whether too little has been heard for any leak to have lasted."""
+        return self.heard_s < self.rise_s - _ROUNDING_S
+
+    def _wait(self, moment: Moment) -> None:
+        pending = self.pending
+        pending.append(moment)
+        missed_s = sum(earlier.heard_s for earlier in pending if not earlier.is_hit)
+        while pending and (not pending[0].is_hit or missed_s > _MISSED_SHARE * self.rise_s + _ROUNDING_S):
+            dropped = pending.pop(0)
+            missed_s -= 0.0 if dropped.is_hit else dropped.heard_s
+        hits = [earlier for earlier in pending if earlier.is_hit]
+        if hits and sum(hit.heard_s for hit in hits) >= self.rise_s - _ROUNDING_S:
+            self.runs.append(Run(hits[0].start, hits[0].end))
+            for hit in hits:
+                self.runs[-1].extend(hit)
+            self.is_raised = True
+            pending.clear()
+
+
+class Conclusion(NamedTuple):
+    """One channel's verdict over many segments."""
+
     verdict: Verdict
     probability: float
     events: list[Event]
     typical: Segment  # The segment that best represents the verdict.
-    remark: str = ""
-
-    @property
-    def precedence(self) -> tuple[int, float]:
-        """Orders channels: a leak on any of them counts, and is heard best where its noise is loudest."""
-        strength = self.typical.evidence["floor_db"] if self.verdict == "leak" else self.probability
-        return ("no_leak", "unsure", "leak").index(self.verdict), strength
+    remark: str = ""  # What the segments show together, and none alone.
 
 
-def find_runs(segments: Sequence[Segment], hits: Sequence[bool], persistence: int) -> tuple[list[list[Segment]], bool]:
-    """The lasting runs of hits, and whether the last is still open.
-
-    A run opens on `persistence` hits with at most one miss among them, and closes on as many `no_leak` segments.
-    """
-    runs: list[list[Segment]] = []
-    latest: deque[tuple[Segment, bool]] = deque(maxlen=persistence + 1)
-    is_open, clear, missed = False, 0, 0
-    for segment, hit in zip(segments, hits, strict=True):
-        if not is_open:
-            latest.append((segment, hit))
-            if hit and len(run := [earlier for earlier, was_hit in latest if was_hit]) >= persistence:
-                runs.append(run)
-                latest.clear()
-                is_open, clear, missed = True, 0, 0
-        elif hit:
-            runs[-1].append(segment)
-            clear = missed = 0
-        else:
-            clear += segment.verdict == "no_leak"
-            missed += 1
-            is_open = clear < persistence and missed < _LAPSE * persistence
-    return runs, is_open
+def conclude_recording(segments: Sequence[Segment], alarm: Alarm, channel: int) -> Conclusion:
+    """A recording with an event is `leak`. One too short for a leak to last is judged on what it has."""
+    leaking = [segment for segment in segments if segment.verdict == "leak"]
+    runs = [run for run in alarm.runs if run.end > segments[0].start]
+    if runs:
+        longest = max(runs, key=lambda run: run.hits)
+        inside = [segment for segment in leaking if longest.start <= segment.start < longest.end]
+        events = [run.event(channel) for run in runs]
+        return Conclusion("leak", max(run.probability for run in runs), events, _typical(inside or segments))
+    never_stops = 2 * len(leaking) >= len(segments) and all(segment.verdict != "no_leak" for segment in segments)
+    if alarm.is_too_soon and never_stops:
+        probability = fmean(segment.probability for segment in leaking)
+        event = Event(start=leaking[0].start, end=leaking[-1].end, channel=channel, probability=probability)
+        return Conclusion("leak", probability, [event], _typical(leaking))
+    return _without_event(segments, alarm)
 
 
-def leak_runs(segments: Sequence[Segment], persistence: int) -> tuple[list[list[Segment]], bool]:
-    return find_runs(segments, [segment.verdict == "leak" for segment in segments], persistence)
+def conclude_present(segments: Sequence[Segment], alarm: Alarm, channel: int) -> Conclusion:
+    """The verdict now: `leak` while the alarm stands, else what the segments since the last event say."""
+    if alarm.is_too_soon:
+        return conclude_recording(segments, alarm, channel)
+    runs = [run for run in alarm.runs if run.end > segments[0].start]
+    if alarm.is_raised:
+        events = [run.event(channel) for run in runs or alarm.runs[-1:]]
+        latest = next((segment for segment in reversed(segments) if segment.verdict == "leak"), segments[-1])
+        return Conclusion("leak", events[-1].probability, events, latest)
+    since_event = [segment for segment in segments if not runs or segment.end > runs[-1].end]
+    return _without_event(since_event, alarm)._replace(events=[run.event(channel) for run in runs])
 
 
-def judge_recording(segments: Sequence[Segment], since: float, channel: int, persistence: int) -> Finding:
-    """A recording with an event is `leak`. One too short to show persistence is judged on what it has."""
-    segments = [segment for segment in segments if segment.end > since]
-    if len(segments) >= persistence:
-        runs, _ = leak_runs(segments, persistence)
-    else:
-        leaking = [segment for segment in segments if segment.verdict == "leak"]
-        runs = [leaking] if leaking and all(segment.verdict != "no_leak" for segment in segments) else []
-    if not runs:
-        return _without_event(segments, persistence)
-    events = [_event(run, channel) for run in runs]
-    probability = max(event.probability for event in events)
-    if len(segments) < persistence:
-        probability = fmean(segment.probability for segment in segments)
-    return Finding("leak", probability, events, _typical(max(runs, key=len)))
-
-
-def judge_present(segments: Sequence[Segment], since: float, channel: int, persistence: int) -> Finding:
-    """The verdict now: `leak` while the alarm stands, else what the segments that end after `since` say."""
-    if len(segments) < persistence:
-        return judge_recording(segments, since, channel, persistence)
-    runs, alarm = leak_runs(segments, persistence)
-    events = [_event(run, channel) for run in runs[:-1] if run[-1].end > since]
-    if runs and (alarm or runs[-1][-1].end > since):
-        events.append(_event(runs[-1], channel))
-    if alarm:
-        return Finding("leak", events[-1].probability, events, runs[-1][-1])
-    calm_since = max([since, *(event.end for event in events)])
-    return _without_event([s for s in segments if s.end > calm_since], persistence)._replace(events=events)
-
-
-def _without_event(segments: Sequence[Segment], persistence: int) -> Finding:
-    probability = fmean(segment.probability for segment in segments)
+def _without_event(segments: Sequence[Segment], alarm: Alarm) -> Conclusion:
     clear = [segment for segment in segments if segment.verdict == "no_leak"]
     unsure = [segment for segment in segments if segment.verdict == "unsure"]
-    leaking = len(segments) - len(clear) - len(unsure)
-    # What would be an event at another gain must not read as "no leak" at this one.
-    alike = [segment.sounds_like_leak for segment in segments]
-    suspect = any(alike) if len(segments) < persistence else bool(find_runs(segments, alike, persistence)[0])
-    remark = f"{leaking} of {len(segments)} stretches sound like a leak, but none lasts." if leaking else ""
-    by_chance = leaking <= _CHANCE_SHARE * len(segments) and segments[-1].verdict != "leak"
-    if 2 * len(clear) >= len(segments) and by_chance and not suspect:
-        return Finding("no_leak", probability, [], _typical(clear), remark)
-    telling = [segment for segment in unsure if segment.sounds_like_leak] if suspect else []
-    return Finding("unsure", probability, [], _typical(telling or unsure or segments), remark)
+    leaking = [segment for segment in segments if segment.verdict == "leak"]
+    suspects = [segment for segment in unsure if segment.may_be_leak]
+    is_mostly_clear = 2 * len(clear) >= len(segments)
+    if is_mostly_clear and _has_stopped(leaking, segments) and not _may_have_lasted(segments, alarm):
+        remark = f"For {sum(s.heard_s for s in leaking):g} s it sounds like a leak, but that stops." if leaking else ""
+        return Conclusion("no_leak", fmean(segment.probability for segment in clear), [], _typical(clear), remark)
+    remark = ""
+    if leaking:
+        remark = (
+            f"For {sum(segment.heard_s for segment in leaking):g} s it sounds like a leak, but a leak must last "
+            f"{alarm.rise_s:g} s. Record for longer."
+        )
+    probability = fmean(segment.probability for segment in segments)
+    return Conclusion("unsure", probability, [], _typical(suspects or unsure or segments), remark)
 
 
-def _event(run: Sequence[Segment], channel: int) -> Event:
-    probability = fmean(segment.probability for segment in run)
-    return Event(start=run[0].start, end=run[-1].end, channel=channel, probability=probability)
+def _has_stopped(leaking: Sequence[Segment], segments: Sequence[Segment]) -> bool:
+    """Whether the `leak` segments are over: rare, or followed by a quiet as long as the time that they span."""
+    if not leaking:
+        return True
+    quiet_s = sum(s.heard_s for s in segments if s.start >= leaking[-1].end and s.verdict == "no_leak")
+    is_rare = len(leaking) <= _CHANCE_SHARE * len(segments)
+    return leaking[-1] is not segments[-1] and (is_rare or quiet_s >= leaking[-1].end - leaking[0].start)
+
+
+def _may_have_lasted(segments: Sequence[Segment], alarm: Alarm) -> bool:
+    """What would be an event at another gain must not read as "no leak" at this one."""
+    if not any(segment.may_be_leak for segment in segments):
+        return False
+    suspicion = Alarm(alarm.rise_s, alarm.clear_s)
+    for segment in segments:
+        suspicion.add(segment, segment.may_be_leak)
+    if suspicion.is_too_soon:
+        return 2 * sum(segment.may_be_leak for segment in segments) >= len(segments)
+    return bool(suspicion.runs)
 
 
 def _typical(segments: Sequence[Segment]) -> Segment:

@@ -1,27 +1,50 @@
 """The one path from samples to a verdict. A recording is a stream pushed once; a file is one pushed in blocks."""
 
+import copy
+import logging
 import math
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.detection.events import judge_present, judge_recording, leak_runs
+from leakwise.detection.events import Alarm
+from leakwise.detection.judge import Judge
 from leakwise.detection.result import Result
-from leakwise.detection.summary import Judge, summarise
+from leakwise.detection.state import ChannelState, StreamState
+from leakwise.detection.summary import Scope, summarise
 from leakwise.detection.track import Scored, Track
 from leakwise.detection.windows import Windower, Windows, as_channels, checked_rate, network_members
-from leakwise.model.file import Model
+from leakwise.recipes.base import Floats
 
+DEFAULT_KEEP_S = 3600.0
+MAX_LEAK_S = 86_400.0
 _RECENT_SEGMENTS = 6
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """One finished window of one channel. `score` is None where the samples were invalid."""
+    """One finished window of one channel, as `Stream.push` returns it.
+
+    Attributes
+    ----------
+    channel : int
+    start, end : float
+        In seconds from the first sample.
+    score : float or None
+        The network's score; None where the samples were invalid.
+
+    Examples
+    --------
+    >>> import leakwise
+    >>> leakwise.Detector("water").stream(8000).push(np.zeros(4000))
+    [Window(channel=0, start=0.0, end=0.5, score=None)]
+    """
 
     channel: int
     start: float
@@ -30,20 +53,39 @@ class Window:
 
 
 class Stream:
-    """Scores a feed of any length in bounded memory. Make one with `Detector.stream`; use it from one thread."""
+    """Scores a feed of any length in bounded memory. Make one with `Detector.stream`; use it from one thread.
+
+    Examples
+    --------
+    >>> import leakwise
+    >>> clip = next(leakwise.simulate_water(1, seconds=20))
+    >>> with leakwise.Detector("water").stream(clip.sample_rate) as stream:
+    ...     windows = stream.push(clip.samples)
+    ...     print(len(windows), stream.alarm, stream.result().status)
+    40 False ok
+    """
 
     def __init__(
-        self, model: Model, sample_rate: float, *, recent_s: float | None = None, keep_s: float = 3600.0
+        self,
+        judge: Judge,
+        sample_rate: float,
+        *,
+        recent_s: float | None = None,
+        keep_s: float = math.inf,
+        min_leak_s: float | None = None,
     ) -> None:
-        recipe = model.recipe
-        self._model = model
+        recipe = judge.recipe
+        self._judge, self._recipe = judge, recipe
         self._rate = checked_rate(sample_rate)
         self._keep_s = float(keep_s)
         self._recent_s = min(_RECENT_SEGMENTS * recipe.segment_s, self._keep_s) if recent_s is None else float(recent_s)
         if not recipe.segment_s <= self._recent_s <= keep_s:
             raise LeakwiseError(f"recent_s={self._recent_s} must lie from {recipe.segment_s:g} s to keep_s={keep_s}.")
-        self._windower = self._new_windower()
+        self._min_leak_s = checked_min_leak(min_leak_s)
+        self._windower = Windower(recipe, self._rate)
         self._tracks: list[Track] = []
+        self._gains: Floats | None = None
+        self._gaps: deque[tuple[float, float]] = deque()  # When each began and ended.
         self._origin_s = 0.0  # When the present unbroken stretch began.
         self._samples = self._windows = 0  # Since then.
         self._closed = False
@@ -55,14 +97,14 @@ class Stream:
 
     @property
     def alarm(self) -> bool:
-        """Whether a leak has persisted on any channel and not yet cleared. A gap or a dead sensor clears nothing."""
-        return any(leak_runs(track.segments, self._model.recipe.persistence)[1] for track in self._tracks)
+        """Whether a leak has lasted on any channel and not yet cleared. A gap or a dead sensor clears nothing."""
+        return any(track.alarm.is_raised for track in self._tracks)
 
     def push(self, chunk: ArrayLike) -> list[Window]:
         """Take samples, (n,) or (channels, n), and return the windows that they finish, in order of time."""
         if not (blocks := self.feed(chunk)):
             return []
-        length = self._model.recipe.window_s
+        length = self._recipe.window_s
         return [
             Window(channel, start, start + length, None if math.isnan(score) else score)
             for times, scores in blocks
@@ -70,52 +112,110 @@ class Stream:
             for channel, score in enumerate(row)
         ]
 
-    def feed(self, chunk: ArrayLike, *, last: bool = False) -> list[tuple[NDArray[np.float64], NDArray[np.float32]]]:
+    def feed(self, chunk: ArrayLike, *, last: bool = False) -> list[tuple[NDArray[np.float64], Floats]]:
         """`push` without an object for each window: blocks of start times, (n,), and scores, (channels, n)."""
         self._check_open()
         samples = as_channels(chunk)
         if not samples.size and not last:
             return []
         if not self._tracks:
-            self._tracks = [Track(self._model) for _ in samples]
+            self._start_tracks([self._new_alarm() for _ in samples])
         elif len(samples) != len(self._tracks):
             raise LeakwiseError(
                 f"This chunk has {len(samples)} channels and the stream has {len(self._tracks)}. "
                 "Push (channels, n) arrays with the same channels each time."
             )
-        windower, blocks = self._windower, []
-        if windower and (last or not windower.keep(samples)):
-            blocks = [self._score(windows) for windows in windower.push(samples, last=last)]
+        blocks = []
+        if last or not self._windower.keep(samples):
+            blocks = [self._score(windows) for windows in self._windower.push(samples, last=last)]
         self._samples += samples.shape[1]
         return blocks
 
     def gap(self, seconds: float) -> None:
-        """Mark `seconds` of lost feed: no window spans it, and later times allow for it."""
+        """Mark `seconds` without feed, lost or slept through: no window spans them, and later times allow for them."""
         self._check_open()
         if not 0 <= seconds < math.inf:
             raise LeakwiseError(f"A gap of {seconds} s is not possible. Give the length of the lost feed, 0 or more.")
+        _log.debug("A gap of %g s at %.1f s.", seconds, self.elapsed_s)
         # A segment carries on across a short gap, or a feed that stutters would never be judged.
-        self._flush(finish=seconds >= self._model.recipe.segment_s)
-        self._origin_s = self.elapsed_s + float(seconds)
+        self._flush(finish=seconds >= self._recipe.segment_s)
+        start = self.elapsed_s
+        self._origin_s = start + float(seconds)
+        if self._gaps and self._gaps[-1][1] == start:
+            start, _ = self._gaps.pop()
+        self._gaps.append((start, self._origin_s))
+        while self._gaps[0][1] < self._origin_s - self._keep_s:
+            self._gaps.popleft()
         self._samples = self._windows = 0
-        self._windower = self._new_windower()
+        self._windower = Windower(self._recipe, self._rate)
 
     def result(self) -> Result:
-        """The verdict now, over the last `recent_s` seconds; once closed, the final result."""
+        """The verdict now, over the last `recent_s` seconds of sound; once closed, the final result."""
         if self._closed:
             return self.close()
-        result = self._summary(judge_present, self._recent_s, (), {})
-        if result.verdict == "no_leak" and self.alarm:
-            doubt = "The channel that raised the alarm can no longer be judged."
-            return replace(result, verdict="unsure", reasons=(doubt, *result.reasons))
-        return result
+        since = self._start_of_last(self._recent_s)
+        gaps_s = self._gaps_since(since)
+        scope = Scope(since=since, is_live=True, gaps_s=gaps_s)
+        silent_s = self._gaps[-1][1] - self._gaps[-1][0] if self._gaps and not self._samples else 0.0
+        if self.alarm:
+            scope.doubt = "The channel that raised the alarm can no longer be judged. Check its sensor."
+        elif silent_s > self.elapsed_s - since - gaps_s:
+            scope.doubt = f"No sound has come for {silent_s:g} s. The next that does will settle it."
+        return self._summary(scope, {})
 
-    def close(self, notes: Sequence[str] = (), **facts: Any) -> Result:
-        """End the feed and judge it as one recording, as far back as `keep_s`. `facts` are further fields of it."""
+    def state(self) -> bytes:
+        """A few kilobytes from which `Detector.stream(rate, state=...)` carries on, in any process.
+
+        They hold the time, the settings, the baseline, the alarms and the latest segments, but no sound and no model.
+        A segment that is still filling is saved as judged so far, and is lost if it is too short to judge.
+        """
+        channels = []
+        for track in self._tracks:
+            alarm, unfinished = copy.deepcopy(track.alarm), track.unfinished()
+            for segment in unfinished:
+                alarm.add(segment, segment.verdict == "leak")
+            del alarm.runs[:-_RECENT_SEGMENTS]
+            channels.append(ChannelState(alarm=alarm, segments=[*track.segments, *unfinished][-_RECENT_SEGMENTS:]))
+        return StreamState(
+            method=self._recipe.method,
+            sample_rate=self._rate,
+            elapsed_s=self.elapsed_s,
+            gaps=list(self._gaps)[-_RECENT_SEGMENTS:],
+            recent_s=self._recent_s if math.isfinite(self._recent_s) else None,
+            keep_s=self._keep_s if math.isfinite(self._keep_s) else None,
+            min_leak_s=self._min_leak_s,
+            baseline=self._judge.given.to_dict() if self._judge.given else None,
+            channels=channels,
+        ).to_bytes()
+
+    def restore(self, state: StreamState) -> None:
+        """Carry on from `state`. `Detector.stream` calls this on a new stream."""
+        if (state.method, state.sample_rate) != (self._recipe.method, self._rate):
+            raise LeakwiseError(
+                f"The state is of a {state.method} stream at {state.sample_rate:g} Hz, and this is a "
+                f"{self._recipe.method} stream at {self._rate:g} Hz. Use the same, or start without the state."
+            )
+        self._origin_s, self._gaps = state.elapsed_s, deque(state.gaps)
+        if state.channels:
+            self._start_tracks([channel.alarm for channel in state.channels])
+        wanted = self._new_alarm()
+        for track, channel in zip(self._tracks, state.channels, strict=True):
+            track.alarm.rise_s, track.alarm.clear_s = wanted.rise_s, wanted.clear_s
+            track.segments.extend(channel.segments)
+
+    def close(self, notes: Sequence[str] = (), *, is_partial: bool = False, **facts: Any) -> Result:
+        """End the feed and judge it as one recording, as far back as `keep_s`.
+
+        `notes` and `is_partial` tell of damage to a file, and `facts` are further fields of the result.
+        """
         if not self._closed:
             self._flush(finish=True)
             self._closed = True
-        return self._summary(judge_recording, self._keep_s, notes, facts)
+        since = max(0.0, self.elapsed_s - self._keep_s)
+        scope = Scope(since=since, gaps_s=self._gaps_since(since), notes=notes)
+        if is_partial:
+            scope.doubt = "Part of the recording could not be read, and a leak may lie there. Copy or export it again."
+        return self._summary(scope, facts)
 
     def __enter__(self) -> "Stream":
         return self
@@ -123,56 +223,68 @@ class Stream:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _new_windower(self) -> Windower | None:
-        """None where the rate is too slow for the recipe."""
-        recipe = self._model.recipe
-        return Windower(recipe, self._rate) if self._rate >= recipe.lowest_rate else None
+    def _new_alarm(self) -> Alarm:
+        rise_s = self._min_leak_s or self._recipe.min_leak_s
+        return Alarm(rise_s, clear_s=min(rise_s, self._recipe.min_leak_s))
+
+    def _start_tracks(self, alarms: Sequence[Alarm]) -> None:
+        channels = len(alarms)
+        if refusal := self._judge.refusal(channels):
+            raise LeakwiseError(refusal)
+        self._tracks = [Track(self._judge, self._rate, index, channels, alarm) for index, alarm in enumerate(alarms)]
+        self._gains = self._judge.network_gains(channels)
 
     def _check_open(self) -> None:
         if self._closed:
             raise LeakwiseError("This stream is closed. Start another with detector.stream(sample_rate).")
 
+    def _start_of_last(self, sound_s: float) -> float:
+        """When the last `sound_s` seconds of sound began, as far back as is kept."""
+        start = self.elapsed_s - sound_s
+        for gap_start, gap_end in reversed(self._gaps):
+            if gap_end <= start:
+                break
+            start -= gap_end - gap_start
+        return max(0.0, start, self.elapsed_s - self._keep_s)
+
+    def _gaps_since(self, since: float) -> float:
+        return sum(end - max(start, since) for start, end in self._gaps if end > since)
+
     def _flush(self, *, finish: bool) -> None:
-        if self._windower and self._windower.has_window_waiting:
+        if self._windower.has_window_waiting:
             self.feed(np.empty((len(self._tracks), 0), np.float32), last=True)
         for track in self._tracks if finish else ():
             track.finish()
 
-    def _score(self, windows: Windows) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-        recipe = self._model.recipe
-        samples, valid, clipped = windows
+    def _score(self, windows: Windows) -> tuple[NDArray[np.float64], Floats]:
+        recipe, valid = self._recipe, windows.valid
         times = self._origin_s + np.arange(self._windows, self._windows + valid.shape[1]) * recipe.window_s
         self._windows += len(times)
         scores = np.full(valid.shape, np.nan, np.float32)
         measures = np.empty(0, np.float32)
+        counts = valid.sum(axis=1).tolist()
         members, rows = network_members(valid, recipe.microphones)
         if len(rows):
-            live = samples.reshape(-1, recipe.window) if len(rows) == valid.size else samples[valid]
-            inputs, measures = recipe.analyse(live, members)
-            scores[valid] = self._model.network(inputs)[rows]
+            live = windows.samples.reshape(-1, recipe.window) if len(rows) == valid.size else windows.samples[valid]
+            gains = None if self._gains is None else self._gains.repeat(counts)[:, None]
+            inputs, measures = recipe.analyse(live, members, gains)
+            scores[valid] = self._judge.model.network(inputs)[rows]
         first = 0
-        for channel, track in enumerate(self._tracks):
-            stop = first + int(np.count_nonzero(valid[channel]))
-            track.add(Scored(times, scores[channel], clipped[channel]), measures[first:stop])
-            track.forget(times[-1], self._keep_s)
-            first = stop
+        for track, count in zip(self._tracks, counts, strict=True):
+            scored = Scored(times, scores[track.channel], windows.faults[track.channel])
+            track.add(scored, measures[first : first + count])
+            track.forget(times[-1] - self._keep_s)
+            first += count
         return times, scores
 
-    def _summary(self, judge: Judge, span_s: float, notes: Sequence[str], facts: dict[str, Any]) -> Result:
-        model = self._model
-        since = max(0.0, self.elapsed_s - span_s)
-        facts = facts | {"offset_s": since, "duration_s": self.elapsed_s - since, "sample_rate": self._rate}
-        if self._windower is None:
-            message = (
-                f"The recording is sampled at {self._rate:g} Hz, too slowly to hold the band of the "
-                f"{model.recipe.method} method. Record at {model.recipe.lowest_rate:g} Hz or more."
-            )
-            return Result(status="unsupported", model=model.name, message=message, **facts)
-        return summarise(model, self._tracks or [Track(model)], judge, since, notes, facts)
+    def _summary(self, scope: Scope, facts: dict[str, Any]) -> Result:
+        scope.must_last = self._min_leak_s is not None
+        facts = facts | {"offset_s": scope.since, "duration_s": self.elapsed_s - scope.since, "sample_rate": self._rate}
+        tracks = self._tracks or [Track(self._judge, self._rate, 0, 1, self._new_alarm())]
+        return summarise(self._judge, tracks, scope, facts)
 
 
-def score_recording(model: Model, samples: ArrayLike, sample_rate: float) -> Result:
-    """Judge a whole recording held in memory."""
-    stream = Stream(model, sample_rate, keep_s=math.inf)
-    stream.feed(samples, last=True)
-    return stream.close()
+def checked_min_leak(min_leak_s: float | None) -> float | None:
+    if min_leak_s is not None and not 0 < min_leak_s <= MAX_LEAK_S:
+        raise LeakwiseError(f"min_leak_s={min_leak_s!r}: give how long a leak must last, above 0 and up to a day.")
+    return min_leak_s and float(min_leak_s)

@@ -1,110 +1,195 @@
-"""Channels' findings joined into one result, with its reasons in words."""
+"""Channels' conclusions joined into one result, with its reasons in words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from leakwise.detection.events import Finding
-from leakwise.detection.result import ChannelResult, Result, Segment
+from leakwise.detection.events import Conclusion, conclude_present, conclude_recording
+from leakwise.detection.faults import CAUSES, CLIPPED, INVALID, Faults
+from leakwise.detection.judge import Judge
+from leakwise.detection.result import ChannelResult, Event, Result
 from leakwise.detection.track import Scored, Track
-from leakwise.model.file import Model
 from leakwise.model.verdicts import Status
 from leakwise.recipes.base import Recipe
+from leakwise.recipes.evidence import EXCESS_DB, FLOOR
 
-Judge = Callable[[Sequence[Segment], float, int, int], Finding]
-_NO_WINDOWS = Scored(np.empty(0), np.empty(0, np.float32), np.empty(0, np.bool_))
-_GROUNDS = {
-    "leak": ["It is as loud as a leak, and sounds like one."],
-    "no_leak": ["It is quieter than a leak, and does not sound like one."],
-}
 SIMULATED = "This model was trained on simulated leaks only."
+_CLIPPED = "The signal is clipped, which distorts its level and spectrum. Lower the gain."
+_NO_WINDOWS = Scored(np.empty(0), np.empty(0, np.float32), np.empty(0, np.uint8))
+_PRECEDENCE = ("no_leak", "unsure", "leak")
+_SENSOR_SPREAD_DB = 6.0  # Microphones of one kind differ by up to 3 dB either way.
 
 
-def summarise(
-    model: Model, tracks: Sequence[Track], judge: Judge, since: float, notes: Sequence[str], facts: dict[str, Any]
-) -> Result:
-    """The result for everything after `since` seconds. `facts` are the fields that only the caller knows."""
-    judged = [
-        _channel(model.recipe, track, index, judge, since, facts["duration_s"]) for index, track in enumerate(tracks)
-    ]
+@dataclass(slots=True, kw_only=True)
+class Scope:
+    """What a result covers, and what only the stream knows about it."""
+
+    since: float  # Seconds from the first sample.
+    is_live: bool = False  # The verdict now, rather than on a whole recording.
+    gaps_s: float = 0.0
+    must_last: bool = False  # The caller said how long a leak lasts, so a shorter recording cannot be `leak`.
+    doubt: str = ""  # Why nothing may be cleared.
+    notes: Sequence[str] = ()
+
+
+def summarise(judge: Judge, tracks: Sequence[Track], scope: Scope, facts: dict[str, Any]) -> Result:
+    """`facts` are the fields of the result that only the caller knows."""
+    model = judge.model
+    judged = [_channel(judge, track, scope) for track in tracks]
     channels = tuple(channel for channel, _ in judged)
-    live = [(channel, finding) for channel, finding in judged if finding]
+    live = [(channel, conclusion) for channel, conclusion in judged if conclusion]
     if not live:
         cause = next((channel for channel in channels if channel.status == "unsupported"), channels[0])
-        message = " ".join([cause.message, *notes])
+        message = " ".join([cause.message, *scope.notes])
         return Result(status=cause.status, model=model.name, message=message, channels=channels, **facts)
 
-    best, finding = max(live, key=lambda pair: pair[1].precedence)
-    evidence = finding.typical.evidence
+    best, conclusion = max(live, key=lambda pair: _precedence(pair[0]))
     clipped = any(channel.clipped for channel, _ in live)
     cautions = [f"Channel {c.channel}: {c.message}" if len(channels) > 1 else c.message for c in channels if c.message]
-    if clipped:
-        cautions.append("The signal is clipped, which distorts its level and spectrum. Lower the gain.")
-    if model.simulated:
-        cautions.append(SIMULATED)
-    reasons = [finding.remark] if finding.remark else []
-    if finding.verdict == "leak" and len(channels) > 1:
-        reasons.append(f"The microphone or sensor on channel {best.channel} (counting from 0) hears the leak best.")
-    reasons += _GROUNDS.get(finding.verdict) or model.rule.judge(evidence, model.recipe).doubts
-    reasons += model.recipe.describe(evidence)
+    cautions += [_CLIPPED] * clipped + [SIMULATED] * model.simulated
+    reasons = [conclusion.remark, *_where_heard(channels, best), *_grounds(conclusion)]
+    reasons += model.recipe.describe(best.evidence)
+    events = sorted((event for _, found in live for event in found.events), key=lambda e: (e.channel, e.start))
     return Result(
         status="ok",
         model=model.name,
-        verdict=finding.verdict,
-        probability=finding.probability,
-        message=" ".join([*notes, *cautions]),
-        reasons=(*reasons, *cautions),
-        events=tuple(sorted((e for _, found in live for e in found.events), key=lambda e: (e.channel, e.start))),
+        verdict=best.verdict,
+        probability=best.probability,
+        message=" ".join([*scope.notes, *cautions]),
+        reasons=(*filter(None, reasons), *cautions),
+        events=tuple(_merged(events, channels) if model.recipe.microphones > 1 else events),
         channels=channels,
-        floor_db=evidence["floor_db"],
-        spread_db=evidence["spread_db"],
+        floor_db=best.evidence[FLOOR.name],
+        spread_db=best.evidence["spread_db"],
+        excess_db=best.excess_db,
+        quiet_spectrum=best.quiet_spectrum,
         clipped=clipped,
         **facts,
     )
 
 
-def _channel(
-    recipe: Recipe, track: Track, index: int, judge: Judge, since: float, span_s: float
-) -> tuple[ChannelResult, Finding | None]:
-    times, scores, clipped = map(np.concatenate, zip(_NO_WINDOWS, *track.windows, strict=True))
-    first = times.searchsorted(since) if since else 0
-    times, scores = times[first:], scores[first:]
-    common: dict[str, Any] = {"channel": index, "window_times": times, "window_scores": scores}
-    valid = int(np.count_nonzero(scores == scores))
-    history = list(track.segments) or track.unfinished()
-    segments = tuple(segment for segment in history if segment.end > since)
-    if not segments:
-        status, message = _why_unjudged(recipe, track, len(scores), valid, since)
-        return ChannelResult(status=status, message=message, **common), None
+def _loudness_db(channel: ChannelResult) -> float:
+    return channel.evidence[FLOOR.name] if channel.excess_db is None else channel.excess_db
 
-    finding = judge(history, since, index, recipe.persistence)
-    lost_s = span_s - valid * recipe.window_s  # Includes a last, unfinished window or two.
-    message = ""
-    if valid < len(scores) or lost_s > 2 * recipe.window_s:
-        message = f"{round(lost_s, 1):g} s of gaps, dropouts or non-finite samples were left out."
-    lacking = sum(end > since for end, _ in track.missing_band)
-    if finding.verdict == "no_leak" and (2 * lost_s > span_s or lacking > len(segments)):
-        finding = finding._replace(verdict="unsure", remark="Most of the recording could not be judged.")
+
+def _precedence(channel: ChannelResult) -> tuple[int, float]:
+    """A leak on any channel counts, and is heard best where its noise is loudest."""
+    strength = _loudness_db(channel) if channel.verdict == "leak" else channel.probability
+    return _PRECEDENCE.index(str(channel.verdict)), strength or 0.0
+
+
+def _loudest(channels: Sequence[ChannelResult]) -> list[int]:
+    """The channels that are as loud as any, as far as sensors can be compared."""
+    top_db = max(map(_loudness_db, channels))
+    return [channel.channel for channel in channels if _loudness_db(channel) > top_db - _SENSOR_SPREAD_DB]
+
+
+def _where_heard(channels: Sequence[ChannelResult], best: ChannelResult) -> list[str]:
+    if best.verdict != "leak" or len(channels) == 1:
+        return []
+    loudest = _loudest([channel for channel in channels if channel.verdict == "leak"])
+    if len(loudest) > 1:
+        return [f"Channels {', '.join(map(str, loudest))} (counting from 0) hear the leak about equally."]
+    others = [c for c in channels if c.verdict and c is not best]
+    if others and _loudest([best, *others]) == loudest:
+        return [f"The microphone or sensor on channel {best.channel} (counting from 0) hears the leak best."]
+    return [f"The leak is found on channel {best.channel} (counting from 0)."]
+
+
+def _grounds(conclusion: Conclusion) -> list[str]:
+    excess_db = conclusion.typical.evidence.get(EXCESS_DB)
+    grounds = [conclusion.typical.doubt] if conclusion.verdict == "unsure" else []
+    if excess_db is not None:
+        grounds.append(
+            f"Its noise floor is {abs(excess_db):.0f} dB {'under' if excess_db < 0 else 'over'} the baseline."
+        )
+    elif conclusion.verdict == "leak":
+        grounds.append("It sounds like a leak, and is as loud as one at any usual gain.")
+    elif conclusion.verdict == "no_leak":
+        grounds.append("It does not sound like a leak, and is quieter than one at any usual gain.")
+    return grounds
+
+
+def _merged(events: Sequence[Event], channels: Sequence[ChannelResult]) -> list[Event]:
+    """The microphones of one node hear one leak together, so events that overlap are one."""
+    overlapping: list[list[Event]] = []
+    end = -1.0
+    for event in sorted(events, key=lambda event: event.start):
+        if event.start > end:
+            overlapping.append([])
+        overlapping[-1].append(event)
+        end = max(end, event.end)
+    return [
+        Event(
+            start=same[0].start,
+            end=max(event.end for event in same),
+            channel=min(_loudest([channels[event.channel] for event in same])),
+            probability=max(event.probability for event in same),
+        )
+        for same in overlapping
+    ]
+
+
+def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, Conclusion | None]:
+    recipe = judge.recipe
+    times, scores, faults = map(np.concatenate, zip(_NO_WINDOWS, *track.windows, strict=True))
+    first = times.searchsorted(scope.since) if scope.since else 0
+    times, scores, faults = times[first:], scores[first:], faults[first:]
+    windows: dict[str, Any] = {"channel": track.channel, "window_times": times, "window_scores": scores}
+    provisional = track.unfinished() if scope.is_live and track.has_just_begun else []
+    segments = tuple(segment for segment in (*track.segments, *provisional) if segment.end > scope.since)
+    if not segments:
+        status, message = _why_unjudged(recipe, track, faults, scope.since)
+        return ChannelResult(status=status, message=message, **windows), None
+
+    conclude = conclude_present if scope.is_live else conclude_recording
+    conclusion = conclude(segments, track.alarm, track.channel)
+    found = int(np.bitwise_or.reduce(faults))
+    invalid = int(np.count_nonzero(faults & INVALID)) if found & INVALID else 0
+    lacking = sum(end > scope.since for end, _ in track.missing_band)
+    if doubt := _doubt(conclusion, track, scope, is_mostly_lost=2 * invalid > len(faults) or lacking > len(segments)):
+        conclusion = conclusion._replace(verdict="unsure", remark=doubt, events=[])
+    left_out = [f"{round(invalid * recipe.window_s, 1):g} s of {_causes(found)}"] if invalid else []
+    left_out += [f"{round(scope.gaps_s, 1):g} s of gaps"] if scope.gaps_s else []
+    typical = conclusion.typical
     result = ChannelResult(
         status="ok",
-        verdict=finding.verdict,
-        probability=finding.probability,
-        message=message,
-        evidence=dict(finding.typical.evidence),
-        clipped=bool(clipped[first:].any()),
+        verdict=conclusion.verdict,
+        probability=judge.weighting.agreeing(conclusion.probability, conclusion.verdict),
+        message=f"Left out: {'; '.join(left_out)}." if left_out else "",
+        evidence=dict(typical.evidence),
+        clipped=bool(found & CLIPPED),
+        quiet_spectrum=typical.quiet_spectrum,
+        excess_db=typical.evidence.get(EXCESS_DB),
         segments=segments,
-        **common,
+        **windows,
     )
-    return result, finding
+    return result, conclusion
 
 
-def _why_unjudged(recipe: Recipe, track: Track, windows: int, valid: int, since: float) -> tuple[Status, str]:
+def _doubt(conclusion: Conclusion, track: Track, scope: Scope, *, is_mostly_lost: bool) -> str:
+    """Why a verdict that the segments support cannot be given."""
+    if conclusion.verdict == "leak" and scope.must_last and track.alarm.is_too_soon:
+        return f"It sounds like a leak, but a leak must last {track.alarm.rise_s:g} s. Record for longer."
+    if conclusion.verdict == "no_leak" and is_mostly_lost:
+        return "Most of the recording could not be judged. Check the recorder, and record again."
+    return scope.doubt if conclusion.verdict == "no_leak" else ""
+
+
+def _causes(found: int) -> str:
+    return ", or ".join(cause for fault, cause in CAUSES.items() if found & fault)
+
+
+def _why_unjudged(recipe: Recipe, track: Track, faults: Faults, since: float) -> tuple[Status, str]:
     if track.missing_band and track.missing_band[-1][0] > since:
         return "unsupported", track.missing_band[-1][1]
     needed = f"A verdict needs {recipe.min_valid_s:g} s of sound"
-    if windows and not valid:
-        return "no_signal", "The signal is silent, constant, not finite or full of dropouts. Check the sensor."
-    if valid == windows:
+    invalid = faults & INVALID
+    if not invalid.any():
         return "too_short", f"The recording is too short. {needed}."
-    return "no_signal", f"Silence, dropouts or non-finite samples leave too little. {needed} in {recipe.segment_s:g} s."
+    causes = _causes(int(np.bitwise_or.reduce(invalid)))
+    if invalid.all():
+        return "no_signal", f"The signal is nothing but {causes}. Check the sensor and the recorder."
+    return "no_signal", f"Too much of the signal is {causes}. {needed} in {recipe.segment_s:g} s."

@@ -1,5 +1,6 @@
-"""One channel's history: its window scores, and the segments judged from them."""
+"""One channel's history: its window scores, the segments judged from them, and its alarm."""
 
+import logging
 import math
 from collections import deque
 from dataclasses import dataclass, field
@@ -8,11 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from leakwise.detection.events import Alarm
+from leakwise.detection.faults import OVERSIZED, Faults
+from leakwise.detection.judge import Judge
 from leakwise.detection.result import Segment
-from leakwise.model.file import Model
-from leakwise.recipes.base import NETWORK, UNHEARD, Evidence, Floats
+from leakwise.recipes.base import Floats
+from leakwise.recipes.evidence import BEYOND_FULL_SCALE, NETWORK, UNHEARD
 
-_SUREST = 0.001  # A network's claim to be surer than this carries no more weight.
+_LEAST_SCORE = 0.001  # A score nearer to 0 or 1 than this carries no more weight.
+_log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
@@ -20,7 +25,7 @@ class Scored(NamedTuple):
 
     times: NDArray[np.float64]
     scores: Floats
-    clipped: NDArray[np.bool_]
+    faults: Faults
 
 
 @dataclass(slots=True)
@@ -29,21 +34,17 @@ class _Stretch:
 
     times: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
+    faults: list[int] = field(default_factory=list)
     measures: list[Floats] = field(default_factory=list)
 
 
-def judged_segment(model: Model, evidence: Evidence, start: float, end: float) -> Segment:
-    verdict, probability, alike, _ = model.rule.judge(evidence, model.recipe)
-    return Segment(
-        start=start, end=end, verdict=verdict, probability=probability, sounds_like_leak=alike, evidence=evidence
-    )
-
-
 class Track:
-    """Collects one channel's windows and judges each segment as it fills."""
+    """Collects the windows of channel `channel` of `channels`, and judges each segment as it fills."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, judge: Judge, source_rate: float, channel: int, channels: int, alarm: Alarm) -> None:
+        self._judge, self._recipe, self._source_rate = judge, judge.recipe, source_rate
+        self.channel, self._channels = channel, channels
+        self.alarm = alarm
         self.windows: deque[Scored] = deque()
         self.segments: deque[Segment] = deque()
         self.missing_band: deque[tuple[float, str]] = deque()  # When, and why.
@@ -52,60 +53,83 @@ class Track:
     def add(self, scored: Scored, measures: Floats) -> None:
         """Take new windows, and the measures of those that are valid."""
         self.windows.append(scored)
-        size, times, scores = self._model.recipe.segment_windows, scored.times.tolist(), scored.scores.tolist()
+        size = self._recipe.segment_windows
+        times, scores, faults = scored.times.tolist(), scored.scores.tolist(), scored.faults.tolist()
         while scores:
             stretch, room = self._filling, size - len(self._filling.scores)
             valid = len(_valid(scores[:room]))
             stretch.times += times[:room]
             stretch.scores += scores[:room]
+            stretch.faults += faults[:room]
             stretch.measures += [measures[:valid]] if valid else []
-            times, scores, measures = times[room:], scores[room:], measures[valid:]
+            times, scores, faults, measures = times[room:], scores[room:], faults[room:], measures[valid:]
             if len(stretch.scores) == size:
-                self._judge()
+                self._close_segment()
 
     def finish(self) -> None:
-        """Judge what is left, at a long gap or the end of the feed."""
-        self._judge()
+        """Judge what is left, at a long gap or the end of the feed. Too little to judge waits for more."""
+        if len(self._filling.scores) >= self._recipe.min_valid_windows or self._previous.scores:
+            self._close_segment()
         self._previous = _Stretch()
+
+    @property
+    def has_just_begun(self) -> bool:
+        """Whether no segment has filled since the feed began, or resumed after a long gap."""
+        return not self._previous.scores
 
     def unfinished(self) -> list[Segment]:
         """A provisional verdict on the windows that no segment covers yet, if they are enough."""
         segment = self._segment()
-        return [segment] if segment and not self._model.recipe.missing_band(segment.evidence) else []
+        return [segment] if segment and not self._recipe.missing_band(segment.evidence) else []
 
-    def forget(self, now: float, keep_s: float) -> None:
-        while self.windows and self.windows[0].times[-1] < now - keep_s:
+    def forget(self, before: float) -> None:
+        while self.windows and self.windows[0].times[-1] < before:
             self.windows.popleft()
-        while self.missing_band and self.missing_band[0][0] <= now - keep_s:
+        while self.missing_band and self.missing_band[0][0] <= before:
             self.missing_band.popleft()
-        # As much judged sound is kept however old it is, so that a gap or a dead sensor clears no alarm.
-        most = keep_s / self._model.recipe.segment_s + 2
-        while len(self.segments) > most and self.segments[0].end <= now - keep_s:
+        while self.segments and self.segments[0].end <= before:
             self.segments.popleft()
+        runs = self.alarm.runs
+        while len(runs) > 1 and runs[0].end <= before:  # The last may be open, however long the sensor has been dead.
+            del runs[0]
 
-    def _judge(self) -> None:
+    def _close_segment(self) -> None:
         if segment := self._segment():
-            if cause := self._model.recipe.missing_band(segment.evidence):
+            if cause := self._recipe.missing_band(segment.evidence):
                 self.missing_band.append((segment.end, cause))
             else:
-                self.segments.append(segment)
+                self._keep(segment)
         self._previous, self._filling = self._filling, _Stretch()
 
+    def _keep(self, segment: Segment) -> None:
+        was_raised = self.alarm.is_raised
+        self.segments.append(segment)
+        self.alarm.add(segment, segment.verdict == "leak")
+        if self.alarm.is_raised != was_raised:
+            change = "cleared" if was_raised else "raised"
+            _log.info("Alarm %s on channel %d at %.1f s.", change, self.channel, segment.end)
+
     def _segment(self) -> Segment | None:
-        recipe, stretch = self._model.recipe, self._filling
-        if len(stretch.scores) < recipe.min_valid_windows:
+        recipe, stretch = self._recipe, self._filling
+        own = len(stretch.scores)
+        if own < recipe.min_valid_windows:
             return None
-        borrowed = self._previous.scores[len(stretch.scores) :]  # A short last segment reaches back to fill itself.
+        borrowed = self._previous.scores[own:]  # A short last segment reaches back to fill itself.
         valid = _valid(borrowed + stretch.scores)
         if len(valid) < recipe.min_valid_windows:
             return None
         parts = self._previous.measures + stretch.measures if borrowed else stretch.measures
-        evidence = recipe.evidence((np.concatenate(parts) if len(parts) > 1 else parts[0])[-len(valid) :])
-        median = min(max(sorted(valid)[len(valid) // 2], _SUREST), 1 - _SUREST)
-        evidence[NETWORK.name] = math.log(median / (1 - median))
-        evidence[UNHEARD] = 1 - (1 - evidence.get(UNHEARD, 0.0)) * len(valid) / (len(borrowed) + len(stretch.scores))
-        return judged_segment(self._model, evidence, stretch.times[0], stretch.times[-1] + recipe.window_s)
+        measures = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        cues, levels = recipe.evidence(measures[-len(valid) :], self._source_rate)
+
+        median = min(max(sorted(valid)[len(valid) // 2], _LEAST_SCORE), 1 - _LEAST_SCORE)
+        cues[NETWORK.name] = math.log(median / (1 - median))
+        valid_share = len(valid) / (len(borrowed) + own)
+        cues[UNHEARD] = 1 - (1 - cues.get(UNHEARD, 0.0)) * valid_share
+        cues[BEYOND_FULL_SCALE] = float(any(faults & OVERSIZED for faults in stretch.faults))
+        span = stretch.times[0], stretch.times[-1] + recipe.window_s
+        return self._judge.segment(cues, levels, self.channel, self._channels, span, own * recipe.window_s)
 
 
 def _valid(scores: list[float]) -> list[float]:
-    return [score for score in scores if score == score]
+    return [score for score in scores if not math.isnan(score)]

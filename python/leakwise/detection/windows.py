@@ -9,21 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.dsp import Resampler, as_samples, inspect_windows
+from leakwise.detection.faults import INVALID, Faults, find_faults
+from leakwise.dsp import Resampler, as_samples
 from leakwise.reading.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
-from leakwise.recipes.base import Floats, Recipe
+from leakwise.recipes.base import HELD_SHARE, Floats, Recipe
 
-_DROPOUT_S = 0.025  # A live sensor never holds one value this long.
-_CLIPPED_SHARE = 0.001
-_CLIPPED_MIN_SWING = 0.01  # A faint signal repeats its extremes because it has few steps, not because it clips.
-_LARGEST_SAMPLE = 1e12  # Sums of squares of larger samples overflow float32.
 _BLOCK_SAMPLES = 1 << 21
 
 
 class Windows(NamedTuple):
     samples: Floats  # (channels, n, window); may be a view of the caller's chunk.
-    valid: NDArray[np.bool_]  # (channels, n): finite, and free of dropouts.
-    clipped: NDArray[np.bool_]
+    faults: Faults  # (channels, n)
+
+    @property
+    def valid(self) -> NDArray[np.bool_]:
+        return self.faults & INVALID == 0
 
 
 def as_channels(samples: ArrayLike) -> NDArray[np.generic]:
@@ -62,14 +62,16 @@ def network_members(valid: NDArray[np.bool_], microphones: int) -> tuple[NDArray
 
 
 class Windower:
-    """Cuts one unbroken feed into windows, judging dropouts and clipping before it resamples."""
+    """Cuts one unbroken feed into windows, looking for a recorder's faults before it resamples."""
 
     def __init__(self, recipe: Recipe, sample_rate: float) -> None:
         self._window, self._batch = recipe.window, recipe.batch
         self._step = recipe.window * sample_rate / recipe.sample_rate  # Source samples in a window.
-        self._dropout = max(2, round(_DROPOUT_S * sample_rate))
-        same_rate = sample_rate == recipe.sample_rate
-        self._resampler = None if same_rate else Resampler(sample_rate, recipe.sample_rate, recipe.keep_hz)
+        self._rate = sample_rate
+        self._resampler = None
+        if sample_rate != recipe.sample_rate:
+            keep_hz = recipe.keep_hz and min(recipe.keep_hz, HELD_SHARE * sample_rate)
+            self._resampler = Resampler(sample_rate, recipe.sample_rate, keep_hz)
         self._margin = self._resampler.margin + 1 if self._resampler else 0
         self._kept: list[Floats] = []
         self._first_kept = 0
@@ -109,17 +111,15 @@ class Windower:
         first, stop = self._windows_done, int(usable / self._step) + 1
         while self._edge(stop) > usable:
             stop -= 1
-        edges = np.array([self._edge(window) - self._first_kept for window in range(first, stop + 1)])
-        broken, flat, low, high, at_extreme = inspect_windows(source, edges, self._dropout).transpose(2, 0, 1)
-        valid = (broken + flat == 0) & (np.maximum(high, -low) < _LARGEST_SAMPLE)
-        clipped = valid & (at_extreme > _CLIPPED_SHARE * self._step) & (high > low + _CLIPPED_MIN_SWING)
+        edges = [self._edge(window) - self._first_kept for window in range(first, stop + 1)]
+        faults = find_faults(source, edges, self._rate)
         count = (stop - first) * self._window
         if self._resampler:
             samples = self._resampler.resample(source, self._first_kept, first * self._window, count)
         else:
             samples = source[:, :count]
-        keep_from = max(0, int(edges[-1]) - self._margin)
+        keep_from = max(0, edges[-1] - self._margin)
         self._kept = [source[:, keep_from:].copy()] if keep_from < source.shape[1] else []
         self._first_kept += keep_from
         self._windows_done, self._next_edge = stop, self._edge(stop + 1)
-        return Windows(samples.reshape(len(source), -1, self._window), valid, clipped)
+        return Windows(samples.reshape(len(source), -1, self._window), faults)

@@ -10,9 +10,9 @@ from leakwise._support.progress import Progress, silent
 from leakwise.datasets.clips import read_clip
 from leakwise.datasets.copies import find_copies, fingerprint, site_groups, site_mark
 from leakwise.datasets.splits import fewest_groups, group_folds
-from leakwise.detection.detector import Detector
+from leakwise.detection.detector import BaselineSource, Detector
 from leakwise.evaluation.figures import figures
-from leakwise.evaluation.outcomes import Outcome, outcome_of, with_baseline
+from leakwise.evaluation.outcomes import Outcome, outcome_of, with_level_only
 from leakwise.evaluation.report import check_report_folder, qualifiers, write_report
 from leakwise.model.file import Model
 from leakwise.reading import read_labels
@@ -22,13 +22,48 @@ def evaluate(
     data: FilePath,
     model: FilePath | Model | None = None,
     *,
+    baseline: BaselineSource | None = None,
+    min_leak_s: float | None = None,
     out: FilePath | None = None,
     sample_rate: float | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Score the labelled recordings of `data` and return the figures; with `out`, write them and their plots there."""
+    """Measure a model on labelled recordings.
+
+    Parameters
+    ----------
+    data : path
+        A label table or labelled folders.
+    model, baseline, min_leak_s
+        As for `Detector` and `Detector.score`. Learn the baseline from other recordings than these.
+    out : path, optional
+        A folder for report.json, recordings.csv and report.png.
+    sample_rate : float, optional
+        For files that hold none.
+    force : bool
+        Replace files in `out` that leakwise did not write.
+    progress : callable
+        Called with the task in hand, the steps done and the steps in all.
+
+    Returns
+    -------
+    dict
+        What `leakwise evaluate --json` prints. `model`, `level_only` and `verdicts` hold figures, each with its `value`
+        and a 95% interval from `low` to `high`; `confusion` counts verdicts by label.
+
+    Examples
+    --------
+    >>> import tempfile, soundfile, leakwise
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for clip in leakwise.simulate_water(2, seconds=3):
+    ...         Path(folder, label := "leak" if clip.leak else "no_leak").mkdir()
+    ...         soundfile.write(Path(folder, label, "a.wav"), clip.samples[0], 8000)
+    ...     evaluate(folder, "water")["recordings"]
+    2
+    """
     detector = Detector(model)
+    baseline = None if baseline is None else detector.as_baseline(baseline, sample_rate=sample_rate)
     if out is not None:
         check_report_folder(Path(out), force=force)
     rows = read_labels(data)
@@ -41,7 +76,8 @@ def evaluate(
         except UnreadableError as error:
             faults.append(str(error))
             continue
-        outcomes.append(outcome_of(clip, detector.score(clip.samples, clip.sample_rate)))
+        result = detector.score(clip.samples, clip.sample_rate, baseline=baseline, min_leak_s=min_leak_s)
+        outcomes.append(outcome_of(clip, result))
         marks.append(fingerprint(clip))
         sites.append(clip.group)
         simulated |= clip.simulated
@@ -51,7 +87,9 @@ def evaluate(
         )
 
     groups = site_groups(sites, [outcome.name for outcome in outcomes], marks)
-    outcomes = _with_baselines([replace(outcome, group=group) for outcome, group in zip(outcomes, groups, strict=True)])
+    outcomes = _with_level_only(
+        [replace(outcome, group=group) for outcome, group in zip(outcomes, groups, strict=True)]
+    )
     heard = sum(map(bool, find_copies(marks, detector.model.card.get("fingerprints", []))))
     warnings = list(faults)
     if heard:
@@ -72,6 +110,7 @@ def evaluate(
         "model_name": detector.name,
         "basis": qualifiers(sites_held_out=not heard and not met and None not in sites, simulated=simulated),
         "trained_on": heard,
+        "lacks_baseline": all(outcome.result.excess_db is None for outcome in outcomes),
         "warnings": warnings,
     }
     if faults:
@@ -81,18 +120,18 @@ def evaluate(
     return report
 
 
-def _with_baselines(outcomes: list[Outcome]) -> list[Outcome]:
-    """Loudness is fitted here, on other groups than it is asked about; with too few groups, on them all."""
+def _with_level_only(outcomes: list[Outcome]) -> list[Outcome]:
+    """The level alone is fitted here, on other groups than it is asked about; with too few groups, on them all."""
     groups, labels = [outcome.group for outcome in outcomes], [outcome.leak for outcome in outcomes]
     count = min(5, fewest_groups(groups, labels))
     if count < 2:
-        return with_baseline(outcomes, outcomes)
+        return with_level_only(outcomes, outcomes)
     folds = dict(zip(groups, group_folds(groups, labels, count, seed=0), strict=True))
     fitted = {
-        outcome.name: outcome.baseline
+        outcome.name: outcome.level_only
         for fold in range(count)
-        for outcome in with_baseline(
+        for outcome in with_level_only(
             [o for o in outcomes if folds[o.group] == fold], [o for o in outcomes if folds[o.group] != fold]
         )
     }
-    return [replace(outcome, baseline=fitted[outcome.name]) for outcome in outcomes]
+    return [replace(outcome, level_only=fitted[outcome.name]) for outcome in outcomes]

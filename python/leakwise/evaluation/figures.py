@@ -67,6 +67,7 @@ def verdict_measure(leak: Sequence[bool], verdicts: Sequence[str | None]) -> Mea
     decided = (said == "leak") | (said == "no_leak")
     return lambda weights: {
         "decided": share(weights, decided, np.ones(len(said))),
+        "wrong": share(weights, decided & ((said == "leak") != truth), np.ones(len(said))),
         "right_when_decided": share(weights, decided & ((said == "leak") == truth), decided),
         "leaks_called_no_leak": share(weights, truth & (said == "no_leak"), truth),
         "no_leaks_called_leak": share(weights, ~truth & (said == "leak"), ~truth),
@@ -104,15 +105,15 @@ def figures(splits: Sequence[Sequence[Outcome]]) -> dict[str, Any]:
         label: sum((window_counts(o) for o in everything if o.leak == leak), np.zeros(3)) / len(splits)
         for label, leak in labels.items()
     }
-    has_baseline = all(outcome.baseline is not None for outcome in pooled)
+    has_level_only = all(outcome.level_only is not None for outcome in pooled)
     return {
         "recordings": len(splits[0]),
         "groups": len({outcome.group for outcome in splits[0]}),
         "splits": len(splits),
         "not_judged": dict(Counter(o.result.status for o in splits[0] if o.result.status != "ok")),
         "model": probabilities(lambda outcome: outcome.result.probability),
-        "loudness_baseline": probabilities(lambda outcome: outcome.baseline) if has_baseline else {},
-        "verdicts": of(lambda split, leak, _: verdict_measure(leak, [o.result.verdict for o in split])),
+        "level_only": probabilities(lambda outcome: outcome.level_only) if has_level_only else {},
+        "verdicts": verdict_figures(splits),
         "windows": of(lambda split, *_: _window_measure(split)),
         "confusion": {label: {v: said[leak, v] / len(splits) for v in VERDICTS} for label, leak in labels.items()},
         "window_confusion": {
@@ -121,6 +122,22 @@ def figures(splits: Sequence[Sequence[Outcome]]) -> dict[str, Any]:
         },
         "calibration": _calibration(pooled, len(splits)),
     }
+
+
+def verdict_figures(splits: Sequence[Sequence[Outcome]]) -> dict[str, Figure]:
+    """The shares of the judged recordings that are decided, right and wrong."""
+    measured = []
+    for split in splits:
+        judged = [outcome for outcome in split if outcome.result.status == "ok"]
+        measure = verdict_measure([o.leak for o in judged], [o.result.verdict for o in judged])
+        measured.append(([outcome.group for outcome in judged], measure))
+    return with_intervals(measured)
+
+
+def other_sound_figures(splits: Sequence[Sequence[Outcome]]) -> dict[str, Figure]:
+    """The shares of judged sounds called `leak` and `unsure`."""
+    measured = verdict_figures(splits)
+    return {"called_leak": measured["no_leaks_called_leak"], "unsure": measured["unsure"]} if measured else {}
 
 
 def _window_measure(split: Sequence[Outcome]) -> Measure:

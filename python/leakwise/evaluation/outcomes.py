@@ -20,7 +20,7 @@ class Outcome:
     category: str | None
     result: Result
     loudness_db: float
-    baseline: float | None = None  # The probability of a leak, from loudness alone.
+    level_only: float | None = None  # The probability of a leak, from the RMS level alone.
 
 
 def outcome_of(clip: Clip, result: Result) -> Outcome:
@@ -32,15 +32,15 @@ def outcome_of(clip: Clip, result: Result) -> Outcome:
     )
 
 
-def with_baseline(tested: Sequence[Outcome], teachers: Sequence[Outcome]) -> list[Outcome]:
-    """`tested`, each with the probability that a fit of loudness alone on `teachers` gives it."""
-    teachers = [outcome for outcome in teachers if outcome.result.status == "ok"]
-    labels = [outcome.leak for outcome in teachers]
+def with_level_only(tested: Sequence[Outcome], fitted_on: Sequence[Outcome]) -> list[Outcome]:
+    """`tested`, each with the probability that a fit of the level alone on `fitted_on` gives it."""
+    fitted_on = [outcome for outcome in fitted_on if outcome.result.status == "ok"]
+    labels = [outcome.leak for outcome in fitted_on]
     if len(set(labels)) < 2:
         return list(tested)
-    loudness = np.array([[outcome.loudness_db] for outcome in teachers])
-    slope, bias = fit_logistic(loudness, labels, balanced_weights([outcome.group for outcome in teachers], labels))
-    return [replace(outcome, baseline=float(sigmoid(slope[0] * outcome.loudness_db + bias))) for outcome in tested]
+    loudness = np.array([[outcome.loudness_db] for outcome in fitted_on])
+    slope, bias = fit_logistic(loudness, labels, balanced_weights([outcome.group for outcome in fitted_on], labels))
+    return [replace(outcome, level_only=float(sigmoid(slope[0] * outcome.loudness_db + bias))) for outcome in tested]
 
 
 def window_counts(outcome: Outcome) -> NDArray[np.int64]:

@@ -19,8 +19,8 @@ def report_figure(report: dict[str, Any], splits: Sequence[Sequence[Outcome]]) -
     (roc, confusion), (calibration, spread) = figure.subplots(2, 2)
 
     curves = {"model": (probability, "black")}
-    if report["loudness_baseline"]:
-        curves["loudness_baseline"] = np.array([outcome.baseline for outcome in judged], float), UNSURE_COLOUR
+    if report["level_only"]:
+        curves["level_only"] = np.array([outcome.level_only for outcome in judged], float), UNSURE_COLOUR
     if leak.any() and not leak.all():
         for name, (score, colour) in curves.items():
             cuts = np.append(np.inf, np.unique(score)[::-1])

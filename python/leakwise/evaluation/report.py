@@ -1,19 +1,18 @@
 """A report of figures, as text and as files."""
 
-import csv
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from leakwise._support.cells import guard_cell
+from leakwise._support.cells import write_csv
 from leakwise._support.outputs import check_output, replacing
 from leakwise.evaluation.figures import VERDICTS, Figure
 from leakwise.evaluation.outcomes import Outcome
 
 REPORT_FORMAT = 1
 NOT_HELD_OUT = "sites not held out"
-_COLUMNS = ["path", "label", "group", "split", "status", "verdict", "probability", "loudness_baseline"]
+_COLUMNS = ["path", "label", "group", "split", "status", "verdict", "probability", "level_only"]
 _NAMES = {"auc": "AUC", "auc_by_site": "AUC, sites weighted equally", "f1": "F1", "brier": "Brier score"}
 
 
@@ -29,19 +28,45 @@ def show(figure: Figure | None) -> str:
     return f"{figure['value']:.3f}{interval}"
 
 
+def conclusion(report: dict[str, Any], level_only: dict[str, Figure]) -> str:
+    """What the figures come to, in a few sentences."""
+    leaks, others = report["confusion"]["leak"], report["confusion"]["no_leak"]
+    right, wrong = leaks["leak"] + others["no_leak"], leaks["no_leak"] + others["leak"]
+    unsure = leaks["unsure"] + others["unsure"]
+    sentences = [
+        f"Of {right + wrong + unsure:.0f} recordings judged, {right:.0f} are right, {unsure:.0f} unsure and "
+        f"{wrong:.0f} wrong: {leaks['no_leak']:.0f} missed leak(s) and {others['leak']:.0f} false alarm(s) "
+        f"({report['basis']})."
+    ]
+    own, plain = report["model"].get("auc"), level_only.get("auc")
+    if own and plain and own["low"] is not None and plain["value"] is not None:
+        standing = "not measurably apart from"
+        if own["low"] > plain["value"]:
+            standing = "better than"
+        elif own["high"] < plain["value"]:
+            standing = "worse than"
+        sentences.append(f"Its ranking (AUC {own['value']:.2f}) is {standing} level only ({plain['value']:.2f}).")
+    if report.get("lacks_baseline") and unsure:
+        sentences.append("It had no baseline, so it decided only what is clear at any gain. Give one with --baseline.")
+    return " ".join(sentences)
+
+
 def report_text(report: dict[str, Any]) -> str:
     """The report for a terminal."""
     basis = report["basis"]
-    lines = [f"Warning: {warning}" for warning in report.get("warnings", ())]
+    level_only = report.get("level_only") or report.get("loudness_baseline", {})  # As cards of format 1 name it.
+    lines = [conclusion(report, level_only), *(f"Warning: {warning}" for warning in report.get("warnings", ())), ""]
     splits = f", mean of {report['splits']} splits" if report["splits"] > 1 else ""
     lines.append(f"{report['recordings']} recordings in {report['groups']} groups{splits}; 95% intervals over groups.")
     lines += [f"Not judged, and not counted below: {count} {status}" for status, count in report["not_judged"].items()]
-    lines += ["", f"Recordings, cut at probability 0.5 ({basis})", f"  {'':30}{'model':22}loudness alone"]
+    lines += ["", f"Recordings, cut at probability 0.5 ({basis})", f"  {'':30}{'model':22}level only"]
     for name, figure in report["model"].items():
-        lines.append(f"  {_name(name):30}{show(figure):22}{show(report['loudness_baseline'].get(name))}")
+        lines.append(f"  {_name(name):30}{show(figure):22}{show(level_only.get(name))}")
     for title, section in (
         ("Verdicts", "verdicts"),
         ("Other sounds", "other_sounds"),
+        ("Verdicts without a baseline, over a range of gains", "unknown_gain"),
+        ("Other sounds without a baseline", "other_sounds_unknown_gain"),
         ("Windows, network alone", "windows"),
     ):
         if report.get(section):
@@ -64,8 +89,8 @@ def check_report_folder(out: Path, *, force: bool) -> None:
     from leakwise._support.pictures import check_picture, new_figure
 
     check_output(out / "report.json", force=force, is_ours=lambda old: b'"leakwise_report"' in old.read_bytes()[:40])
-    header = ",".join(_COLUMNS).encode()
-    check_output(out / "recordings.csv", force=force, is_ours=lambda old: old.read_bytes().startswith(header))
+    header = ",".join(_COLUMNS[:-1]).encode()
+    check_output(out / "recordings.csv", force=force, is_ours=lambda old: header in old.read_bytes()[:100])
     check_picture(out / "report.png", force=force)
     new_figure(1, 1)  # Learn now, not after the work, that matplotlib is missing.
 
@@ -80,23 +105,19 @@ def write_report(report: dict[str, Any], splits: Sequence[Sequence[Outcome]], ou
         scratch.write_text(json.dumps({"leakwise_report": REPORT_FORMAT, **report}, indent=1, allow_nan=False))
     rows = [
         [
-            guard_cell(o.name),
+            o.name,
             "leak" if o.leak else "no_leak",
-            guard_cell(o.group),
+            o.group,
             index,
             o.result.status,
             o.result.verdict,
             o.result.probability,
-            o.baseline,
+            o.level_only,
         ]
         for index, split in enumerate(splits)
         for o in split
     ]
-    with (
-        replacing(out / "recordings.csv") as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        csv.writer(file).writerows([_COLUMNS, *rows])
+    write_csv(out / "recordings.csv", _COLUMNS, rows)
     save_figure(report_figure(report, splits), out / "report.png", force=force)
 
 
@@ -112,7 +133,9 @@ def adaptation_text(report: dict[str, Any]) -> str:
     lines.append(f"Adapted {report['base']} on {report['adapted_on']}.")
     if gain := round(report["gain_db"]):
         direction = "louder" if gain > 0 else "quieter"
-        lines.append(f"These are about {abs(gain)} dB {direction} than it knew, so it now expects leaks to be too.")
+        lines.append(
+            f"Their usual level is about {abs(gain)} dB {direction} than it knew, and it now judges by theirs."
+        )
     if report["helped"] is None:
         lines.append("Whether it helped could not be checked: that takes at least two no_leak recordings.")
     else:
@@ -120,7 +143,7 @@ def adaptation_text(report: dict[str, Any]) -> str:
         lines += [f"  {_name(n):16}{count:6}{report['after'][n]:8}" for n, count in report["before"].items()]
         same = report["before"] == report["after"]
         lines.append(
-            "It helped on the recordings held out."
+            f"It helped on the {'' if report['heard_leaks'] else 'no-leak '}recordings held out."
             if report["helped"]
             else f"It did not help on the recordings held out{': the counts are the same' if same else ''}."
         )
@@ -129,6 +152,4 @@ def adaptation_text(report: dict[str, Any]) -> str:
     if not report["heard_leaks"]:
         lines.append("No leak was among the recordings, so how many leaks it finds on this device is not measured.")
     lines += [f"{name}: {value}" for name, value in report["findings"].items()]
-    if levels := report["levels_db"]:
-        lines.append(f"It answers unsure where the noise floor is outside {levels[0]:.0f} to {levels[1]:.0f} dBFS.")
     return "\n".join(lines)

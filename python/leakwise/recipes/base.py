@@ -1,5 +1,6 @@
 """What a method must say about itself: how windows become network inputs and physical evidence."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -9,43 +10,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
+from leakwise.recipes.evidence import Cue, Evidence, Guard
 
 Floats = NDArray[np.float32]
 Inputs = dict[str, Floats]
-Evidence = dict[str, float]
+HELD_SHARE = 0.46  # Of a sample rate: a recorder's filter leaves the band intact up to here.
 
 
-@dataclass(frozen=True, slots=True)
-class Cue:
-    """One named number of a segment's evidence."""
+@dataclass(frozen=True)
+class Bands:
+    """The bands of a quiet spectrum, equally wide in octaves. Those from `floor_from` up make the noise floor."""
 
-    name: str
-    label: str  # In a field engineer's words.
-    unit: str
-    towards_leak: int  # +1 if more means a leak, -1 if less does, 0 if the verdict rule does not weigh it.
-    uses_level: bool = False  # Whether it moves, decibel for decibel, with the device's gain.
-    only_for_likeness: bool = False  # It tells pipes from other sounds, but not a leaking pipe from a sound one.
+    range_hz: tuple[float, float]
+    count: int
+    floor_from: int
 
-
-# The detector adds this cue itself: the log-odds of the median window score.
-NETWORK = Cue("network", "network's opinion", "log-odds", +1)
-# The share of a segment that says nothing. A recipe may give what loud sound masks; the detector adds invalid windows.
-UNHEARD = "unheard_share"
+    @property
+    def edges_hz(self) -> NDArray[np.float64]:
+        return np.geomspace(*self.range_hz, self.count + 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(ABC):
-    """A method's preprocessing. It is stored in the model file, and training and scoring both run it."""
+    """A method's preprocessing. It is stored in the model file, and training and scoring both run it.
+
+    Examples
+    --------
+    >>> import leakwise
+    >>> recipe = leakwise.Detector("water").recipe
+    >>> recipe.sample_rate, recipe.window_shape, recipe.min_leak_s
+    (8000, (4000,), 30.0)
+    """
 
     method: ClassVar[str]
-    cues: ClassVar[tuple[Cue, ...]]  # Includes NETWORK, and cues named floor_db and spread_db.
+    # The method's own cues. Any that has `towards_leak` must not move with the sensor's gain.
+    cues: ClassVar[tuple[Cue, ...]] = ()
+    guards: ClassVar[tuple[Guard, ...]] = ()
+    adapts_network: ClassVar[bool] = False  # Whether `adapt` trains the network further, which takes torch.
+    # From this rate up, a recording may be meant for this method, so the default model does not judge it unasked.
+    claims_rates_from: ClassVar[float] = math.inf
 
     sample_rate: int
     window: int  # Samples.
     microphones: int  # Channels that the network hears together.
     segment_s: float
     min_valid_s: float  # The least valid sound that a segment is judged on.
-    persistence: int = 3  # Leaking segments that make an event.
+    persistence: int = 3  # How many segments a leak must last, unless the caller says otherwise.
 
     def __post_init__(self) -> None:
         for name in ("sample_rate", "window", "microphones", "segment_s", "min_valid_s", "persistence"):
@@ -66,6 +76,10 @@ class Recipe(ABC):
     def min_valid_windows(self) -> int:
         return max(1, round(self.min_valid_s / self.window_s))
 
+    @property
+    def min_leak_s(self) -> float:
+        return self.persistence * self.segment_windows * self.window_s
+
     @cached_property
     def batch(self) -> int:
         """How many windows to work on at once: enough to share the overheads, few enough to stay in the cache."""
@@ -77,14 +91,24 @@ class Recipe(ABC):
         return (self.window,) if self.microphones == 1 else (self.microphones, self.window)
 
     @property
-    @abstractmethod
-    def lowest_rate(self) -> float:
-        """The slowest sampling, in Hz, that holds the band."""
+    def hears_level(self) -> bool:
+        """Whether the network's score depends on the gain. It is then given the level relative to the baseline."""
+        return False
+
+    @property
+    def keep_hz(self) -> float | None:
+        """The highest frequency that resampling must leave intact; None for all that the rates allow."""
+        return None
 
     @property
     @abstractmethod
-    def keep_hz(self) -> float | None:
-        """The highest frequency that resampling must leave intact; None for all that the rates allow."""
+    def lowest_rate(self) -> float:
+        """The slowest sampling, in Hz, that holds enough of the band."""
+
+    @property
+    @abstractmethod
+    def bands(self) -> Bands:
+        """Those of its quiet spectrum."""
 
     @abstractmethod
     def inputs(self, windows: Floats) -> Inputs:
@@ -94,32 +118,29 @@ class Recipe(ABC):
         """
 
     @abstractmethod
-    def analyse(self, windows: Floats, members: NDArray[np.intp]) -> tuple[Inputs, Floats]:
+    def analyse(self, windows: Floats, members: NDArray[np.intp], gains: Floats | None) -> tuple[Inputs, Floats]:
         """Network inputs and physical measures of single-channel windows, (m, window).
 
         Each row of `members`, (n, microphones), lists the windows that the network hears together. With one microphone
-        it is every window, in order. The inputs have n rows; the measures have m, and any further axes.
+        it is every window, in order. The inputs have n rows; the measures have m, and any further axes. `gains`,
+        (m, 1), multiply what the network hears and not the measures; they are None unless it `hears_level`.
         """
 
     @abstractmethod
-    def evidence(self, measures: Floats) -> Evidence:
-        """A finite value for every cue but NETWORK, from the measures of one channel's valid windows in a segment."""
+    def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
+        """From the measures of one channel's valid windows in a segment: its cues, and its quiet spectrum.
 
-    @abstractmethod
+        Every cue is finite, and `spread_db` is among them. The spectrum is in dB re full scale, with NaN for a band
+        that a recording at `source_rate` does not hold.
+        """
+
     def describe(self, evidence: Evidence) -> list[str]:
         """The evidence in plain sentences."""
+        return []
 
     def input_names(self) -> dict[str, tuple[str, ...]]:
         """By input, a name for each place along its first axis after the batch. Raw samples have none."""
         return {}
-
-    def objections(self, evidence: Evidence) -> list[str]:
-        """Physical reasons why this cannot be called a leak, however the rule weighs it. They make it `unsure`."""
-        return []
-
-    def reservations(self, evidence: Evidence) -> list[str]:
-        """Physical reasons why a leak could be there unheard. They turn `no_leak` into `unsure`."""
-        return []
 
     def missing_band(self, evidence: Evidence) -> str | None:
         """Why the segment lacks the band although its rate would hold it, if it does."""

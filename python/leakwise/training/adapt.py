@@ -1,4 +1,4 @@
-"""`leakwise adapt`: fit a model to the user's device and site from a few recordings."""
+"""`leakwise adapt`: fit a model to the user's sensor and site from a few recordings."""
 
 import os
 from collections import Counter
@@ -11,26 +11,43 @@ from leakwise._support.errors import LeakwiseError
 from leakwise._support.outputs import check_output
 from leakwise._support.paths import FilePath
 from leakwise._support.progress import Progress, silent
-from leakwise.datasets.clips import Clip, load_clips, read_clip
+from leakwise.datasets.clips import Clip, describe_clips, load_labelled_or_normal
 from leakwise.datasets.copies import find_copies, fingerprint, grouped, site_marks
 from leakwise.datasets.splits import group_folds
+from leakwise.detection.baseline import Baseline
+from leakwise.detection.detector import Detector
 from leakwise.evaluation.figures import figures
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.evaluation.report import qualifiers
-from leakwise.model.file import Model, load_model, save_model
-from leakwise.reading import LabelledRecording
-from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from leakwise.training.method import Method, restore
-from leakwise.training.networks.base import LeakNetwork
-from leakwise.training.networks.quantisation import quantised_if_safe
-from leakwise.training.rule_adaptation import suspects
+from leakwise.model.file import Model, save_model
+from leakwise.recipes.evidence import FLOOR
+from leakwise.training.adaptation import Adaptation
+from leakwise.training.methods import restore
+from leakwise.training.rule_fitting import adjusted_rule
 from leakwise.training.run import Run
-from leakwise.training.train import describe_clips
-from leakwise.training.validation import as_model, hear
+from leakwise.training.trials import baseline_for_model, score_clips, trusting_its_baseline, with_rule
+
+_FEWEST_TO_COMPARE = 3  # Among fewer no-leak recordings, none can be the odd one out.
 
 
 @dataclass(frozen=True)
 class Adapted:
+    """What `adapt` returns.
+
+    Attributes
+    ----------
+    model : Model
+        As it was written.
+    report : dict
+        What `leakwise adapt --json` prints: the verdicts `before` and `after` on recordings held out, whether that
+        `helped`, the `gain_db` over the base model's sensor, and any `suspects`.
+
+    Examples
+    --------
+    >>> [field for field in Adapted.__dataclass_fields__]
+    ['model', 'report']
+    """
+
     model: Model
     report: dict[str, Any]
 
@@ -47,29 +64,60 @@ def adapt(
     force: bool = False,
     progress: Progress = silent,
 ) -> Adapted:
-    """Adapt `model` to labelled recordings, or to no-leak recordings alone, and write it to `out`.
+    """Write a model that holds the baseline of your recordings, and so needs no other.
 
-    A no-leak recording that sounds like a leak is named in the report, and left out unless `keep_suspects`.
+    Leak recordings, if there are any, also move the rule. Only the ultrasonic network is trained further, and only that
+    needs torch.
+
+    Parameters
+    ----------
+    data : path or sequence of Clip
+        Labelled recordings, of which at least one is `no_leak`; or one recording of normal running.
+    model, out : path
+        The base model, "water", "ultrasonic" or a file; and the .onnx file to write.
+    keep_suspects : bool
+        A no-leak recording that sounds like a leak is named in the report, and is left out unless this is set.
+    epochs, seed : int
+        A cap on the network's training, and the random seed.
+    sample_rate : float, optional
+        For files that hold none.
+    force : bool
+        Replace `out` if it exists.
+    progress : callable
+        Called with the task in hand, the steps done and the steps in all.
+
+    Returns
+    -------
+    Adapted
+
+    Examples
+    --------
+    >>> import tempfile, leakwise
+    >>> quiet = [clip for clip in leakwise.simulate_water(6, seconds=3) if not clip.leak]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     adapted = adapt(quiet, "water", f"{folder}/mine.onnx")
+    >>> adapted.report["heard_leaks"]
+    False
     """
     check_output(Path(out), force=force)
-    base = load_model(model)
-    method, network = restore(base)
+    base = Detector(model).model
     run = Run(name="Adapting", seed=seed, max_epochs=epochs, progress=progress)
-    given = _load(Path(data), sample_rate) if isinstance(data, str | os.PathLike) else list(data)
+    adaptation = _adaptation_of(base)
+    given = load_labelled_or_normal(data, sample_rate=sample_rate) if isinstance(data, str | os.PathLike) else data
     own, report = _usable(base, grouped(given), keep_suspects)
-    clips = method.adaptation_clips(own, run)
+    clips = adaptation.clips(own, run)
 
-    before, after, findings = _check(base, method, network, clips, run)
-    adapted, refitted = _adapted(base, method, network, clips, run)
-    # Stretches cut from one recording, or recordings of one site, share that site.
-    sites_held_out = all(clip.group for clip in given) and len({clip.group for clip in own}) > 1
+    before, after, findings = _check(base, adaptation, clips, run)
+    adapted, weights = _adapted(base, adaptation, clips, run)
     marks, old_marks = [fingerprint(clip) for clip in own], base.card.get("fingerprints", [])
     sites, old_sites = site_marks(given), base.card.get("sites", [])
-    sites_held_out &= not any(find_copies(marks, old_marks)) and set(sites).isdisjoint(old_sites)
+    # Stretches cut from one recording, or recordings of one site, share that site.
+    has_sites = all(clip.group for clip in given) and len({clip.group for clip in own}) > 1
+    was_heard = any(find_copies(marks, old_marks)) or not set(sites).isdisjoint(old_sites)
     report |= {
         "base": base.name,
         "adapted_on": describe_clips(own),
-        "basis": qualifiers(sites_held_out=sites_held_out, simulated=any(clip.simulated for clip in clips)),
+        "basis": qualifiers(sites_held_out=has_sites and not was_heard, simulated=any(c.simulated for c in clips)),
         "groups": len({clip.group for clip in own}),
         "heard_leaks": any(clip.leak for clip in clips),
         "before": _tally(before),
@@ -77,70 +125,84 @@ def adapt(
         "helped": _merit(after) > _merit(before) if after else None,
         "figures": figures([after]) if after else None,
         "findings": findings,
-        "gain_db": adapted.rule.usual["leak"]["floor_db"][0] - base.rule.usual["leak"]["floor_db"][0],
-        "levels_db": adapted.rule.familiar.get("floor_db"),
+        "gain_db": _usual_floor_db(adapted) - _usual_floor_db(base),
     }
-    card = base.card | {
-        "simulated": base.simulated and all(clip.simulated for clip in own if clip.leak),
-        "adaptation": report,
-        "fingerprints": old_marks + marks,
-        "sites": old_sites + sites,
-    }
-    adapted = replace(adapted, card=card)
-    if refitted:
-        adapted = quantised_if_safe(adapted, clips, method.store)
-    elif card.get("precision") == "int8":  # The old graph must pass the gate again, under the new rule.
-        exact = replace(adapted, network=as_model(method, network, clips).network)
-        adapted = quantised_if_safe(exact, clips, method.store, candidate=base.network)
-    return Adapted(save_model(adapted, (refitted or network).weights(), Path(out), force=force), report)
+    card = (
+        base.card
+        | adapted.card
+        | {
+            "simulated": base.simulated and all(clip.simulated for clip in own if clip.leak),
+            "adaptation": report,
+            "fingerprints": old_marks + marks,
+            "sites": old_sites + sites,
+        }
+    )
+    return Adapted(save_model(replace(adapted, card=card), weights, Path(out), force=force), report)
 
 
-def _load(data: Path, sample_rate: float | None) -> list[Clip]:
-    """Labelled recordings, or one bare recording of normal running."""
-    if data.is_dir() or data.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES:
-        return load_clips(data, sample_rate=sample_rate)
-    return [read_clip(LabelledRecording(path=data, leak=False), sample_rate=sample_rate)]
+def _adaptation_of(base: Model) -> Adaptation:
+    if not base.recipe.adapts_network:
+        return Adaptation()
+    method, network = restore(base)
+    return method.adaptation(network)
 
 
 def _usable(base: Model, clips: Sequence[Clip], keep_suspects: bool) -> tuple[list[Clip], dict[str, Any]]:
-    outcomes = hear(base, clips)
-    unjudged = {o.name: o.result.message for o in outcomes if o.result.status != "ok"}
-    doubted = [o.name for o in suspects(base.rule, base.recipe, [o for o in outcomes if o.name not in unjudged])]
-    usable = [clip for clip in clips if clip.name not in unjudged and (keep_suspects or clip.name not in doubted)]
+    outcomes = score_clips(base, clips)
+    unjudged = {outcome.name: outcome.result.message for outcome in outcomes if outcome.result.status != "ok"}
+    judged = [clip for clip in clips if clip.name not in unjudged]
+    clear = [clip for clip in judged if not clip.leak]
+    if len(clear) >= _FEWEST_TO_COMPARE:
+        outcomes = score_clips(_with_baseline_of(base, clear), clear)
+    suspects = [outcome.name for outcome in outcomes if not outcome.leak and outcome.result.verdict == "leak"]
+    usable = [clip for clip in judged if keep_suspects or clip.name not in suspects]
     if all(clip.leak for clip in usable):
         causes = [f"{name}: {message}" for name, message in unjudged.items()]
-        causes += [f"{name} sounds like a leak; if you are sure of it, pass --keep-suspects." for name in doubted]
+        causes += [f"{name} sounds like a leak; if you are sure of it, pass --keep-suspects." for name in suspects]
         raise LeakwiseError("\n".join(["Adapting needs at least one usable no_leak recording.", *causes]))
-    return usable, {"not_judged": unjudged, "suspects": doubted, "suspects_kept": keep_suspects}
+    return usable, {"not_judged": unjudged, "suspects": suspects, "suspects_kept": keep_suspects}
 
 
-def _adapted(
-    base: Model, method: Method, network: LeakNetwork, clips: Sequence[Clip], run: Run
-) -> tuple[Model, LeakNetwork | None]:
-    refitted = method.refit(network, clips, run)
-    model = replace(base, network=as_model(method, refitted, clips).network) if refitted else base
-    return replace(model, rule=method.adapt_rule(base.rule, hear(model, clips))), refitted
+def _with_baseline_of(model: Model, clips: Sequence[Clip]) -> Model:
+    return trusting_its_baseline(replace(model, baseline=baseline_for_model(model, clips).to_dict()))
+
+
+def _adapted(base: Model, adaptation: Adaptation, clips: Sequence[Clip], run: Run) -> tuple[Model, dict[str, Any]]:
+    model, weights = adaptation.refit(base, clips, run)
+    model = _with_baseline_of(model, clips)
+    rule, gain_db = Detector(model).rule, _usual_floor_db(model) - _usual_floor_db(base)
+    if any(clip.leak for clip in clips):
+        rule = adjusted_rule(rule, model.recipe, score_clips(model, clips))
+    usual = {
+        label: ranges | {FLOOR.name: (ranges[FLOOR.name][0] + gain_db, ranges[FLOOR.name][1] + gain_db)}
+        for label, ranges in rule.usual.items()
+    }
+    return with_rule(model, replace(rule, usual=usual)), weights
+
+
+def _usual_floor_db(model: Model) -> float:
+    return Baseline.from_dict(model.baseline or {}).pooled().channels[0].floor_db
 
 
 def _check(
-    base: Model, method: Method, network: LeakNetwork, clips: Sequence[Clip], run: Run
+    base: Model, adaptation: Adaptation, clips: Sequence[Clip], run: Run
 ) -> tuple[list[Outcome], list[Outcome], dict[str, Any]]:
     """Judge each part of the clips by the base model, and by a model adapted on the other parts."""
     groups = [clip.group for clip in clips]
     if len(set(groups)) < 2:
         groups = [clip.name for clip in clips]
-    count = min(method.adaptation_folds, len(set(groups)))
+    count = min(adaptation.folds, len(set(groups)))
     folds = group_folds(groups, [clip.leak for clip in clips], count, run.seed)
     before, after, checked = [], [], []
     for fold in range(count):
         tested = [clip for clip, place in zip(clips, folds, strict=True) if place == fold]
-        taught = [clip for clip, place in zip(clips, folds, strict=True) if place != fold]
-        if tested and not all(clip.leak for clip in taught):
-            model, _ = _adapted(base, method, network, taught, run.part(f"check {fold + 1} of {count}"))
-            before += hear(base, tested)
-            after += hear(model, tested)
+        rest = [clip for clip, place in zip(clips, folds, strict=True) if place != fold]
+        if tested and not all(clip.leak for clip in rest):
+            model, _ = _adapted(base, adaptation, rest, run.part(f"check {fold + 1} of {count}"))
+            before += score_clips(base, tested)
+            after += score_clips(model, tested)
             checked.append((model, tested))
-    return before, after, method.adaptation_findings(checked)
+    return before, after, adaptation.findings(checked)
 
 
 def _tally(outcomes: Sequence[Outcome]) -> dict[str, int]:

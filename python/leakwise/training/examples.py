@@ -41,9 +41,9 @@ def clip_windows(recipe: Recipe, clip: Clip) -> Floats:
             f"{recipe.lowest_rate:g} Hz or more."
         )
     parts = [np.empty((0, *recipe.window_shape), np.float32)]
-    for samples, valid, _ in Windower(recipe, clip.sample_rate).push(clip.samples, last=True):
-        members, _ = network_members(valid, recipe.microphones)
-        parts.append(samples[valid][members].reshape(-1, *recipe.window_shape))
+    for windows in Windower(recipe, clip.sample_rate).push(clip.samples, last=True):
+        members, _ = network_members(windows.valid, recipe.microphones)
+        parts.append(windows.samples[windows.valid][members].reshape(-1, *recipe.window_shape))
     return np.concatenate(parts)
 
 

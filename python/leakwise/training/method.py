@@ -1,9 +1,8 @@
-"""What a method must say about its training. Each has a package here, named for it, that defines METHOD."""
+"""What a method must say about its training."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from importlib import import_module
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 import torch
@@ -12,15 +11,25 @@ from leakwise._support.errors import LeakwiseError
 from leakwise._support.settings import from_settings
 from leakwise.datasets.clips import Clip
 from leakwise.datasets.splits import fewest_groups, group_folds
-from leakwise.evaluation.outcomes import Outcome
+from leakwise.detection.rule import Rule
 from leakwise.model.file import Model
-from leakwise.model.rule import Rule
 from leakwise.recipes import make_recipe
+from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK
+from leakwise.training.adaptation import Adaptation
 from leakwise.training.examples import ExampleStore
 from leakwise.training.networks.base import LeakNetwork
-from leakwise.training.rule_adaptation import adapted_rule
+from leakwise.training.networks.export import export
+from leakwise.training.networks.loop import Schedule, fit_network
 from leakwise.training.rule_fitting import RuleSettings, fit_rule
 from leakwise.training.run import Run
+from leakwise.training.trials import (
+    Trials,
+    baseline_for_model,
+    score_at_gains,
+    score_clips,
+    trusting_its_baseline,
+    with_rule,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +53,9 @@ class Method(ABC):
     name: ClassVar[str]
     # Each table's defaults, as a frozen dataclass. `architecture` is required, and is stored in the model file.
     defaults: ClassVar[dict[str, Any]]
-    adaptation_folds: ClassVar[int] = 5  # How many times `adapt` repeats itself to check whether it helped.
 
     def __init__(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
-        defaults = {"validation": Validation(), "rule": RuleSettings(), **self.defaults}
+        defaults = {"validation": Validation(), "rule": RuleSettings(), "training": Schedule(), **self.defaults}
         if unknown := set(tables) - {"recipe", *defaults}:
             raise LeakwiseError(
                 f"The {self.name} method has no table [{min(unknown)}]. Its tables are recipe, {', '.join(defaults)}."
@@ -57,7 +65,7 @@ class Method(ABC):
             table: from_settings(type(default), asdict(default) | dict(tables.get(table, {})), table)
             for table, default in defaults.items()
         }
-        cues = [cue.name for cue in self.recipe.cues]
+        cues = [cue.name for cue in (FLOOR, EXCESS, NETWORK, *self.recipe.cues)]
         if unknown := set(self.settings["rule"].leave_out) - set(cues):
             raise LeakwiseError(f"[rule] leave_out names {unknown.pop()!r}, which is not one of {', '.join(cues)}.")
         self.store = ExampleStore(self.recipe)
@@ -66,49 +74,45 @@ class Method(ABC):
     def build(self) -> LeakNetwork:
         """An untrained network of the `architecture` settings."""
 
-    @abstractmethod
     def fit(self, clips: Sequence[Clip], other_sounds: Sequence[Clip], run: Run) -> LeakNetwork:
         """Train a network on `clips`, and on `other_sounds` (no leaks, from no pipe) if there are any."""
+        network, examples = self.seeded(run), self.store.examples([*clips, *other_sounds])
+        network.standardise(examples.inputs)
+        fit_network(network, examples, None, self.settings["training"], run)
+        return network
 
-    def fit_rule(self, outcomes: Sequence[Outcome], other_sounds: Sequence[Outcome]) -> Rule:
-        return fit_rule(self.recipe, outcomes, self.settings["rule"], other_sounds)
+    def as_model(self, network: LeakNetwork, clips: Sequence[Clip]) -> Model:
+        """`network` with the baseline of the `clips` that trained it, and a rule that is not yet fitted."""
+        samples = self.store.examples(clips[:: max(1, len(clips) // 16)]).inputs
+        model = with_rule(Model(recipe=self.recipe, network=export(network, samples)), self.settings["rule"].unfitted)
+        baseline = baseline_for_model(model, filter(self.tested, clips))
+        floor_db = baseline.pooled().channels[0].floor_db if self.recipe.hears_level else None
+        return replace(model, baseline=baseline.to_dict(), network_floor_db=floor_db)
+
+    def trials(self, model: Model, clips: Sequence[Clip], other_sounds: Sequence[Clip]) -> Trials:
+        """Score recordings that `model` has not heard, to fit a rule or to test one."""
+        trusting, range_db = trusting_its_baseline(model), self.settings["rule"].gain_range_db
+        return Trials(
+            with_baseline=score_clips(trusting, clips),
+            other_sounds=score_clips(trusting, other_sounds),
+            unknown_gain=score_at_gains(model, clips, range_db) if range_db else [],
+            other_sounds_unknown_gain=score_clips(model, other_sounds) if range_db else [],
+        )
+
+    def fit_rule(self, trials: Trials) -> Rule:
+        return fit_rule(self.recipe, trials, self.settings["rule"])
 
     def tested(self, clip: Clip) -> bool:
         """Whether a clip is split into folds. One that is not goes to every `fit`, and into no figure."""
         return True
 
-    def adaptation_clips(self, clips: Sequence[Clip], run: Run) -> list[Clip]:
-        """What `adapt` learns from and checks on: the user's clips, or stretches of them with simulated leaks."""
-        return list(clips)
-
-    def refit(self, network: LeakNetwork, clips: Sequence[Clip], run: Run) -> LeakNetwork | None:
-        """A copy of `network` moved to the user's clips; None if `adapt` should change only the rule."""
-        return None
-
-    def adapt_rule(self, rule: Rule, outcomes: Sequence[Outcome]) -> Rule:
-        return adapted_rule(rule, self.recipe, outcomes)
-
-    def adaptation_findings(self, checks: Sequence[tuple[Model, Sequence[Clip]]]) -> dict[str, Any]:
-        """Further figures for `adapt` to report, named in plain words. Each model comes with clips it never heard."""
-        return {}
+    def adaptation(self, network: LeakNetwork) -> Adaptation:
+        """How `adapt` moves `network`, where the recipe `adapts_network`."""
+        return Adaptation()
 
     def seeded(self, run: Run) -> LeakNetwork:
         torch.manual_seed(run.seed)
         return self.build()
-
-
-def make_method(name: str, tables: Mapping[str, Mapping[str, Any]] | None = None) -> Method:
-    make_recipe(name)  # Refuses an unknown name.
-    return import_module(f"leakwise.training.{name}").METHOD(tables or {})
-
-
-def restore(model: Model) -> tuple[Method, LeakNetwork]:
-    """The method of a model file, and its network in torch."""
-    recipe = model.recipe.to_dict()
-    method = make_method(recipe.pop("method"), {"recipe": recipe, "architecture": model.architecture})
-    network = method.build()
-    network.load_weights(model.weights())
-    return method, network.eval()
 
 
 def hold_out(clips: Sequence[Clip], folds: int, seed: int) -> tuple[list[Clip], list[Clip]]:

@@ -1,23 +1,24 @@
-"""Fit the verdict rule to the evidence of labelled recordings. The network must not have been trained on them."""
+"""Fitting the verdict rule to trials at held-out sites. What does not help there gets no say."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
-from leakwise._support.logistic import fit_logistic
+from leakwise._support.logistic import fit_logistic, sigmoid
 from leakwise.datasets.splits import balanced_weights
-from leakwise.detection.events import judge_recording
 from leakwise.detection.result import Result
-from leakwise.detection.track import judged_segment
+from leakwise.detection.rule import Range, Rule, UnknownGain, Weighting, gain_free_part, guards_of
+from leakwise.evaluation.figures import auc
 from leakwise.evaluation.outcomes import Outcome
-from leakwise.model.file import Model
-from leakwise.model.rule import Logistic, Range, Rule
-from leakwise.recipes.base import Cue, Evidence, Recipe
+from leakwise.recipes.base import Recipe
+from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, NETWORK_GUARD, Cue, Evidence
+from leakwise.training.trials import Trials
 
-_UNFAMILIAR_DB = 25.0  # Further than this from every training level is a broken sensor or a wrong unit, not a gain.
+_UNKNOWN_GAIN_CONFIDENCES = (0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,124 +26,169 @@ class RuleSettings:
     """The `[rule]` table of a settings file."""
 
     ridge: float = 0.02
-    level_free_ridge: float = 0.2  # In the probability. Stronger, because these cues travel worse between devices.
-    # A verdict needs a probability at least this sure. The first value at which `right_share` of the verdicts on the
-    # training recordings are right is taken, or else the last.
+    level_free_ridge: float = 0.2  # Stronger, because the cues that need no level travel worse between devices.
+    # The probabilities that a verdict might need. The first at which `right_share` of the verdicts in the trials are
+    # right is taken, or else the last.
     sureness: tuple[float, ...] = (0.6, 0.65, 0.7, 0.75)
     right_share: float = 0.95
-    other_sounds_alarms: float = 0.005  # The veto is set so that this share of other sounds is called leak.
-    vetoed_leaks: float = 0.1  # But the veto may stop no more than this share of leaks.
+    other_sounds_alarms: float = 0.005  # The network withholds `leak` until only this share of other sounds gets it,
+    vetoed_leaks: float = 0.1  # or until it withholds this share of leaks.
     leave_out: tuple[str, ...] = ()  # Cues that the rule must not use.
+    least_auc: float = 0.6  # A cue that ranks the trials worse than this is not weighed.
+    guard_cost: float = 0.1  # A guard goes if it withholds more than this share of right verdicts, net of wrong ones.
+    # For a model that others will use without a baseline: how far their gain may lie from these recordings', and the
+    # share of recordings that may then get a wrong verdict. With 0 the model is for this sensor alone.
+    gain_range_db: float = 0.0
+    wrong_share: float = 0.025
 
     def __post_init__(self) -> None:
         if not self.sureness or not all(isinstance(p, float) and 0.5 <= p < 1 for p in self.sureness):
             raise LeakwiseError(f"[rule] sureness = {list(self.sureness)}: list probabilities from 0.5 to under 1.")
 
+    @property
+    def unfitted(self) -> Rule:
+        """A rule that decides nothing, under which trials gather the evidence to fit one."""
+        spread_db = self.gain_range_db / math.sqrt(3)  # Of gains spread evenly over the range.
+        return Rule(unknown_gain=UnknownGain(spread_db=spread_db) if self.gain_range_db else None)
+
 
 @dataclass(frozen=True)
-class Lessons:
-    """Segments' evidence with labels, weighted so that each label, and each site within it, counts equally."""
+class LabelledSegments:
+    """Segments' evidence, weighted so that each label, and each site within it, counts equally."""
 
     evidence: list[Evidence]
-    leak: np.ndarray
-    weights: np.ndarray
+    leak: NDArray[np.bool_]
+    weights: NDArray[np.float64]
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> "Lessons":
-        rows = [(evidence, outcome) for outcome in outcomes for evidence in telling_evidence(outcome.result)]
+    def of(cls, outcomes: Sequence[Outcome]) -> "LabelledSegments":
+        rows = [(evidence, outcome) for outcome in outcomes for evidence in _labelled_evidence(outcome.result)]
         labels = [outcome.leak for _, outcome in rows]
         weights = balanced_weights([outcome.group for _, outcome in rows], labels)
         return cls([evidence for evidence, _ in rows], np.array(labels, bool), weights)
 
-    def column(self, name: str) -> np.ndarray:
+    def column(self, name: str) -> NDArray[np.float64]:
         return np.array([evidence[name] for evidence in self.evidence], np.float64)
 
-    def fit(self, cues: Sequence[Cue], ridge: float | Sequence[float]) -> Logistic:
-        x = np.array([self.column(cue.name) for cue in cues]).reshape(len(cues), len(self.leak)).T
-        slopes, bias = fit_logistic(x, self.leak, self.weights, signs=[cue.towards_leak for cue in cues], ridge=ridge)
-        return Logistic({cue.name: float(slope) for cue, slope in zip(cues, slopes, strict=True)}, bias)
-
-    def quantiles(self, values: np.ndarray, leak: bool, shares: Sequence[float]) -> list[float]:
+    def quantile(self, name: str, leak: bool, share: float) -> float:
         chosen = self.leak == leak
-        return np.quantile(values[chosen], shares, weights=self.weights[chosen], method="inverted_cdf").tolist()
+        return float(np.quantile(self.column(name)[chosen], share, weights=self.weights[chosen], method="inverted_cdf"))
 
-    def range(self, name: str, leak: bool) -> Range:
-        low, high = self.quantiles(self.column(name), leak, [0.1, 0.9])
-        return low, high
+    def usual_range(self, name: str, leak: bool) -> Range:
+        return self.quantile(name, leak, 0.1), self.quantile(name, leak, 0.9)
 
-
-def telling_evidence(result: Result) -> list[Evidence]:
-    """The segments of the channel with the highest floor: a label belongs to a recording, not to every channel."""
-    live = [channel.segments for channel in result.channels if channel.segments]
-    loudest = max(live, key=lambda segments: np.median([s.evidence["floor_db"] for s in segments]), default=())
-    return [segment.evidence for segment in loudest]
+    def right_and_wrong(self, rule: Rule, recipe: Recipe) -> tuple[float, float]:
+        """The shares of the segments that `rule` decides rightly, and wrongly."""
+        verdicts = np.array([rule.judge(evidence, recipe).verdict for evidence in self.evidence])
+        right = self.weights @ (verdicts == np.where(self.leak, "leak", "no_leak"))
+        return float(right), float(self.weights @ (verdicts != "unsure") - right)
 
 
-def fit_rule(
-    recipe: Recipe, outcomes: Sequence[Outcome], settings: RuleSettings, other_sounds: Sequence[Outcome] = ()
-) -> Rule:
-    """`other_sounds` come from no pipe sensor: they teach what a leak does not sound like, but nothing of levels."""
-    lessons, others = Lessons.of(outcomes), Lessons.of(other_sounds)
-    if len(set(lessons.leak)) < 2:
-        raise LeakwiseError(
-            f"The rule needs leak and no_leak recordings with at least {recipe.min_valid_s:g} s of valid sound each, "
-            f"sampled at {recipe.lowest_rate:g} Hz or more, and one label has none."
-        )
-    floors = lessons.column("floor_db")
-    cues = [cue for cue in recipe.cues if cue.towards_leak and cue.name not in settings.leave_out]
-    weighed = [cue for cue in cues if not cue.only_for_likeness]
-    ridges = [settings.ridge if cue.uses_level else settings.level_free_ridge for cue in weighed]
+def fit_rule(recipe: Recipe, trials: Trials, settings: RuleSettings) -> Rule:
+    """Other sounds come from no pipe sensor: they teach what a leak does not sound like, but nothing of levels."""
+    segments = LabelledSegments.of(trials.with_baseline)
+    if len(set(segments.leak)) < 2:
+        raise LeakwiseError("The rule needs leak and no_leak recordings that can be judged, and one label has none.")
+    shown = (FLOOR, NETWORK, *recipe.cues)
     rule = Rule(
-        level=lessons.fit([cue for cue in weighed if cue.uses_level], settings.ridge),
-        character=lessons.fit([cue for cue in weighed if not cue.uses_level], settings.ridge),
-        overall=lessons.fit(weighed, ridges),
-        familiar={"floor_db": (float(floors.min() - _UNFAMILIAR_DB), float(floors.max() + _UNFAMILIAR_DB))},
+        with_baseline=_fit_weighting(segments, (EXCESS, NETWORK), settings),
+        guards={guard.name: guard.limit for guard in guards_of(recipe) if guard is not NETWORK_GUARD},
         usual={
-            label: {cue.name: lessons.range(cue.name, leak) for cue in recipe.cues}
+            label: {cue.name: segments.usual_range(cue.name, leak) for cue in shown}
             for label, leak in (("leak", True), ("no_leak", False))
         },
     )
-    for sureness in settings.sureness:
-        rule = replace(rule, leak_above=sureness, no_leak_below=round(1 - sureness, 6))
-        verdicts = np.array([rule.judge(evidence, recipe).verdict for evidence in lessons.evidence])
-        right = lessons.weights @ (verdicts == np.where(lessons.leak, "leak", "no_leak"))
-        if right >= settings.right_share * (lessons.weights @ (verdicts != "unsure")):
+    rule = _without_costly_guards(rule, recipe, segments, settings.guard_cost)
+    for confidence in settings.sureness:
+        rule = replace(rule, with_baseline=replace(rule.with_baseline, confidence=confidence))
+        right, wrong = segments.right_and_wrong(rule, recipe)
+        if right >= settings.right_share * (right + wrong):
             break
-    level_free = [cue for cue in cues if not cue.uses_level]
-    return replace(rule, likeness=_veto(rule, recipe, level_free, lessons, others, settings))
+    if NETWORK.name not in settings.leave_out:
+        rule = _with_network_guard(rule, recipe, segments, LabelledSegments.of(trials.other_sounds), settings)
+    if settings.gain_range_db:
+        rule = _for_unknown_gain(rule, recipe, LabelledSegments.of(trials.unknown_gain), settings)
+    return rule
 
 
-def _veto(
-    rule: Rule, recipe: Recipe, cues: Sequence[Cue], lessons: Lessons, others: Lessons, settings: RuleSettings
-) -> Logistic:
-    """Tell leaks from the other sounds that could pass for one at some gain."""
-    alike = [evidence for evidence in others.evidence if rule.character(evidence) >= 0]
-    alarms = [evidence for evidence in alike if rule.judge(evidence, recipe).verdict == "leak"]
+def adjusted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Rule:
+    """`rule` for recordings of both labels that are too few to teach it new weights."""
+    segments, weighting = LabelledSegments.of(outcomes), rule.with_baseline
+    log_odds = np.array([weighting.log_odds(evidence) for evidence in segments.evidence])
+    # The likeliest shift of the bias, given a prior of one unit of log-odds about the old one.
+    count, shift = len(outcomes), 0.0
+    for _ in range(200):
+        slope = count * float(segments.weights @ (sigmoid(log_odds + shift) - segments.leak)) + shift
+        shift -= slope / (1 + count / 4)  # The steepest that the slope can be, so no step overshoots.
+    rule = replace(rule, with_baseline=replace(weighting, bias=weighting.bias + float(shift)))
+    # So few recordings cannot show that a guard on `no_leak` is needless, and dropping one could hide a leak.
+    return _without_costly_guards(rule, recipe, segments, RuleSettings.guard_cost, verdicts=("leak",))
+
+
+def _labelled_evidence(result: Result) -> list[Evidence]:
+    """The segments of the channel that stands out most: a label belongs to a recording, not to every channel."""
+    live = [[segment.evidence for segment in channel.segments] for channel in result.channels if channel.segments]
+    return max(live, key=lambda channel: np.median([evidence[EXCESS.name] for evidence in channel]), default=[])
+
+
+def _fit_weighting(segments: LabelledSegments, cues: Sequence[Cue], settings: RuleSettings) -> Weighting:
+    def helps(cue: Cue) -> bool:
+        scores = cue.towards_leak * segments.column(cue.name)
+        return bool(auc(segments.weights[None], segments.leak, scores)[0] >= settings.least_auc)
+
+    left_out = {EXCESS.name if name == FLOOR.name else name for name in settings.leave_out}
+    cues = [cue for cue in cues if cue.name not in left_out and helps(cue)]
+    columns = np.array([segments.column(cue.name) for cue in cues]).reshape(len(cues), len(segments.leak)).T
+    ridges = [settings.ridge if cue in (EXCESS, NETWORK) else settings.level_free_ridge for cue in cues]
+    signs = [cue.towards_leak for cue in cues]
+    slopes, bias = fit_logistic(columns, segments.leak, segments.weights, signs=signs, ridge=ridges)
+    weights = {cue.name: slope for cue, slope in zip(cues, slopes.tolist(), strict=True) if slope}
+    return Weighting(weights=weights, bias=bias)
+
+
+def _without_costly_guards(
+    rule: Rule, recipe: Recipe, segments: LabelledSegments, cost: float, verdicts: Sequence[str] = ("leak", "no_leak")
+) -> Rule:
+    """Each guard is tried alone, on the segments that would get its verdict without any."""
+    unguarded = replace(rule, guards={})
+    said = np.array([unguarded.judge(evidence, recipe).verdict for evidence in segments.evidence])
+    kept = dict(rule.guards)
+    for guard in guards_of(recipe):
+        if guard.withholds not in verdicts:
+            continue
+        trips = [guard in rule.tripped(evidence, recipe, guard.withholds) for evidence in segments.evidence]
+        withheld = segments.weights * trips * (said == guard.withholds)
+        is_right = segments.leak == (guard.withholds == "leak")
+        if withheld[is_right].sum() - withheld[~is_right].sum() > cost * segments.weights[is_right].sum():
+            del kept[guard.name]
+    return replace(rule, guards=kept)
+
+
+def _with_network_guard(
+    rule: Rule, recipe: Recipe, segments: LabelledSegments, others: LabelledSegments, settings: RuleSettings
+) -> Rule:
+    alarms = [evidence[NETWORK.name] for evidence in others.evidence if rule.judge(evidence, recipe).verdict == "leak"]
     allowed = math.floor(settings.other_sounds_alarms * len(others.evidence))
     if len(alarms) <= allowed:
-        return Logistic()
-    leaks = [evidence for evidence, leak in zip(lessons.evidence, lessons.leak, strict=True) if leak]
-    weights = np.append(lessons.weights[lessons.leak], np.full(len(alike), 0.5 / len(alike)))
-    contrast = Lessons(leaks + alike, np.arange(len(weights)) < len(leaks), weights)
-    likeness = contrast.fit(cues, settings.ridge)
-    enough = sorted(map(likeness, alarms), reverse=True)[allowed] + 1e-6
-    most = contrast.quantiles(np.array([likeness(e) for e in contrast.evidence]), True, [settings.vetoed_leaks])[0]
-    return Logistic(likeness.weights, likeness.bias - min(enough, most))
+        return rule
+    enough = sorted(alarms, reverse=True)[allowed] + 1e-6
+    most = segments.quantile(NETWORK.name, True, settings.vetoed_leaks)
+    return replace(rule, guards=rule.guards | {NETWORK_GUARD.name: min(enough, most)})
 
 
-def rejudged(outcome: Outcome, model: Model) -> Outcome:
-    """The verdict and probability that `model`'s rule gives the same evidence, without hearing the sound again."""
-    findings = [
-        judge_recording(
-            [judged_segment(model, segment.evidence, segment.start, segment.end) for segment in channel.segments],
-            0.0,
-            channel.channel,
-            model.recipe.persistence,
+def _for_unknown_gain(rule: Rule, recipe: Recipe, segments: LabelledSegments, settings: RuleSettings) -> Rule:
+    weighting = _fit_weighting(segments, [EXCESS, NETWORK, *(cue for cue in recipe.cues if cue.towards_leak)], settings)
+    gain_free = np.array([gain_free_part(weighting, evidence, recipe) for evidence in segments.evidence])
+    unfitted = settings.unfitted.unknown_gain
+    assert unfitted is not None
+    for confidence in _UNKNOWN_GAIN_CONFIDENCES:
+        unknown_gain = replace(
+            unfitted,
+            weighting=replace(weighting, confidence=confidence),
+            gain_free_middle=float(segments.weights @ gain_free),
         )
-        for channel in outcome.result.channels
-        if channel.segments
-    ]
-    if not findings:
-        return outcome
-    best = max(findings, key=lambda finding: finding.precedence)
-    return replace(outcome, result=replace(outcome.result, verdict=best.verdict, probability=best.probability))
+        rule = replace(rule, unknown_gain=unknown_gain)
+        _, wrong = segments.right_and_wrong(rule, recipe)
+        if wrong <= settings.wrong_share:
+            break
+    return rule

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
+from leakwise._support.text import printable
 from leakwise.field.explanation.explaining import Explanation, Finding
 from leakwise.field.explanation.overview import Overview
+from leakwise.recipes.evidence import EXCESS_DB
 
 _COLOURS = {"leak": LEAK_COLOUR, "no_leak": NO_LEAK_COLOUR, "unsure": UNSURE_COLOUR}
 _FEATURES_SHOWN, _MOST_POINTS = 10, 2000
@@ -40,16 +42,18 @@ def explanation_figure(explanation: Explanation) -> Any:
         line for text in sentences(explanation) for line in textwrap.wrap(f"• {text}", 135, subsequent_indent="   ")
     ]
     heights = [0.65 + _LINE_INCHES * len(lines), 4.8 if explanation.segment else 3.6]
-    heights += [1.2 + 0.33 * max(len(explanation.findings), 8)] if explanation.findings else []
+    heights += [2.8, 1.2 + 0.33 * max(len(explanation.findings), 8)] if explanation.findings else []
     figure = new_figure(11, sum(heights))
     top, middle, *bottom = figure.subfigures(len(heights), height_ratios=heights)
 
-    name = Path(result.path or "").name.encode(errors="backslashreplace").decode()
+    name = Path(result.path or "").name
     shown = f", channel {channel.channel} (counting from 0)" if channel and len(result.channels) > 1 else ""
     colour = _COLOURS[result.verdict or "unsure"]
     top.text(0.01, 1 - 0.08 / heights[0], headline(explanation), va="top", size=16, weight="bold", color=colour)
     below = [f"{name}{shown}; model {result.model}", *lines]
-    top.text(0.01, 1 - 0.42 / heights[0], "\n".join(below), va="top", linespacing=1.35, parse_math=False)
+    top.text(
+        0.01, 1 - 0.42 / heights[0], "\n".join(map(printable, below)), va="top", linespacing=1.35, parse_math=False
+    )
 
     panels = middle.subplots(3 if explanation.segment else 2, sharex=True)
     _draw_sound(panels[0], panels[1], explanation.overview)
@@ -59,10 +63,11 @@ def explanation_figure(explanation: Explanation) -> Any:
             axes.axvspan(explanation.segment.start, explanation.segment.end, color="#f7dc6f", alpha=0.3, zorder=0)
     panels[-1].set(xlabel="seconds", xlim=(0, result.duration_s or None))
     if explanation.segment:
-        evidence, features = bottom[0].subplots(1, 2, width_ratios=[3, 2])
+        _draw_quiet_spectrum(bottom[0].subplots(), explanation)
+        evidence, features = bottom[1].subplots(1, 2, width_ratios=[3, 2])
         _draw_findings(evidence, explanation.findings)
         evidence.set_title(
-            f"Evidence in the yellow stretch, {explanation.segment.start:g}-{explanation.segment.end:g} s"
+            f"What was measured in the yellow stretch, {explanation.segment.start:g}-{explanation.segment.end:g} s"
         )
         _draw_features(features, explanation)
     return figure
@@ -97,7 +102,7 @@ def _draw_scores(axes: Any, explanation: Explanation) -> None:
         color="black",
         markersize=4,
         zorder=3,
-        label="network's window score",
+        label="network's score, moment by moment",
     )
     for verdict, colour in _COLOURS.items():
         if bars := [(s.probability, s.start, s.end) for s in channel.segments if s.verdict == verdict]:
@@ -106,6 +111,29 @@ def _draw_scores(axes: Any, explanation: Explanation) -> None:
             )
     axes.set(ylabel="probability\nof a leak", ylim=(-0.06, 1.06))
     axes.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=4, frameon=False, fontsize=9)
+
+
+def _draw_quiet_spectrum(axes: Any, explanation: Explanation) -> None:
+    segment, baseline = explanation.segment, explanation.baseline
+    assert segment is not None
+    spectrum = segment.quiet_spectrum
+    edges, levels = spectrum.edges_hz, spectrum.levels
+    if baseline and any(level is not None for level in baseline.levels_db):
+        usual, spread = np.array([baseline.levels_db, baseline.spreads_db], float)
+        is_own = EXCESS_DB in segment.evidence
+        label = "baseline, with its spread" if is_own else "the model's own sensors (no baseline was given)"
+        axes.stairs(usual + spread, edges, baseline=usual - spread, fill=True, color=NO_LEAK_COLOUR, alpha=0.15)
+        axes.stairs(usual, edges, baseline=None, color=NO_LEAK_COLOUR, linestyle="-" if is_own else ":", label=label)
+        if is_own:
+            over = np.fmax(levels, usual)
+            axes.stairs(over, edges, baseline=usual, fill=True, color=LEAK_COLOUR, alpha=0.3, label="added sound")
+    axes.stairs(levels, edges, baseline=None, color="black", linewidth=2, label="this recording")
+    ticks = edges[:: 1 + len(edges) // 9]
+    axes.set(xscale="log", xlim=(edges[0], edges[-1]), xlabel="Hz", ylabel="level of each band\n(dBFS)")
+    axes.set_xticks(ticks, [f"{float(f'{tick:.2g}'):g}" for tick in ticks])
+    axes.minorticks_off()
+    axes.set_title("The quiet moments of the yellow stretch, without tones", loc="left")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, frameon=False, fontsize=9)
 
 
 def _draw_findings(axes: Any, findings: tuple[Finding, ...]) -> None:
@@ -139,7 +167,7 @@ def _draw_findings(axes: Any, findings: tuple[Finding, ...]) -> None:
 
 
 def _draw_features(axes: Any, explanation: Explanation) -> None:
-    axes.set_title("What the network leaned on")
+    axes.set_title("What the network listened to")
     if not explanation.features:
         axes.text(0.5, 0.5, textwrap.fill(explanation.features_note, 36), ha="center", va="center")
         axes.set(xticks=[], yticks=[])
@@ -148,4 +176,4 @@ def _draw_features(axes: Any, explanation: Explanation) -> None:
     axes.barh([name.replace("_", " ") for name in names], 100 * np.array(shares), color="#34495e")
     axes.invert_yaxis()
     axes.tick_params(labelsize=9)
-    axes.set_xlabel("share of the gradient, %")
+    axes.set_xlabel("share of its sensitivity, %")

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from leakwise.dsp.jit import kernel
 from leakwise.recipes.base import Floats
+from leakwise.recipes.tones import without_tones
 
 BLOCKS = 20
 GROUP = 5  # Bins of the tapered spectrum that are averaged.
@@ -107,17 +108,6 @@ def measure_envelopes(measures: Floats, envelopes: NDArray[np.complex64]) -> Non
 
 
 @kernel
-def _without_tones(levels: Floats) -> Floats:
-    """A morphological opening: the least nearby, then the greatest nearby."""
-    least, opened = np.empty_like(levels), np.empty_like(levels)
-    for i in range(len(levels)):
-        least[i] = levels[max(0, i - _TONE_GROUPS) : i + _TONE_GROUPS + 1].min()
-    for i in range(len(levels)):
-        opened[i] = least[max(0, i - _TONE_GROUPS) : i + _TONE_GROUPS + 1].max()
-    return opened
-
-
-@kernel
 def _cliffs(smooth: Floats, low: int, step: int, lowest_foot: float) -> tuple[float, float]:
     """The steepest drop over `step` groups that starts just inside the band, and the same from a level shelf.
 
@@ -133,15 +123,15 @@ def _cliffs(smooth: Floats, low: int, step: int, lowest_foot: float) -> tuple[fl
 
 
 @kernel
-def summarise(ranked: Floats, low: int, high: int) -> tuple[float, ...]:
-    """A segment's cues in the recipe's order, from its measures in decibels with each column sorted.
+def summarise(ranked: Floats, low: int, high: int) -> tuple[Floats, tuple[float, ...]]:
+    """A segment's spectrum without tones, then its floor and cues in the recipe's order.
 
-    The band is groups `low` to `high` of the tapered spectrum.
+    `ranked` holds its measures in decibels, with each column sorted. The band is groups `low` to `high`.
     """
     quiet, frames, step = int(0.15 * len(ranked)), len(ranked), (high - low) // 5
     typical = (ranked[(frames - 1) // 2] + ranked[frames // 2]) / np.float32(2)
     levels = typical[SPECTRUM:]
-    smooth = _without_tones(levels)
+    smooth = without_tones(levels, _TONE_GROUPS)
     tones = levels[low:high] - smooth[low:high]
     broad = np.sort(smooth[low:high])[int(_BROAD * (high - low))]
     floor = min(ranked[quiet, STEADY], broad) - _FLOOR_BIAS_DB
@@ -152,7 +142,7 @@ def summarise(ranked: Floats, low: int, high: int) -> tuple[float, ...]:
     if typical[UPPER] > typical[TOTAL] - _SPILL_DB:  # A sweep can be there whenever the tapered piece is not.
         upper = max(upper, typical[UPPER])
     cliff, shelf = _cliffs(smooth, low, step, upper - _IMAGES_DB)
-    return (
+    return smooth, (
         float(floor),
         float(min(max(floor - valley, 0), MOST_RISE_DB)),
         float(ranked[frames - 1 - quiet, BAND] - ranked[quiet, BAND]),

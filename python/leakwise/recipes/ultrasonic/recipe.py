@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib import import_module
 from itertools import pairwise
 from typing import Any, ClassVar
 
@@ -12,15 +11,27 @@ from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, ultrasonic_patterns
-from leakwise.recipes.base import NETWORK, Cue, Evidence, Floats, Inputs, Recipe
+from leakwise.recipes.base import Bands, Floats, Inputs, Recipe
+from leakwise.recipes.evidence import NETWORK, Cue, Evidence, Guard
 
 # The patterns' transform is untapered, so loud audible sound spills into their band about 45 dB down. The evidence
 # therefore has a tapered spectrum of its own, from the first fifth of each frame.
 _TAPERED_SHARE = 5
-_SWEEP_BELOW_DB, _CLICKS_ABOVE_DB = -0.9, 2.0  # Noise has a peakiness of 0, give or take 0.2.
-_SWEEP_ABOVE = 0.3  # Noise reads about 0.12.
-_TONE_DB, _COMB_DB, _LINES_DB = 15.0, 10.0, 3.0
-_MASKED_DB = 15.0  # Whole frames this far above the tapered floor are filled by something else.
+_TONE_DB = 15.0
+_SPECTRUM_BANDS = 12
+_SWEEP = "The ultrasound is a sweeping tone, as from a ranging sensor, and not a hiss."
+_CLICKS = "The ultrasound is a fast train of clicks, as from a bearing or sparking, and not a hiss."
+_COMB = "The ultrasound is a dense comb of tones, as from power electronics, and not a hiss."
+_MASKED = "Sweeps or bursts far louder than the hiss fill most frames, so the network cannot hear it."
+_GUARDS = (
+    # Noise has a peakiness of 0, give or take 0.2, and a sweep of about 0.12.
+    Guard(name="slow_sweep", withholds="leak", cue="peakiness_db", side="below", limit=-0.9, reason=_SWEEP),
+    Guard(name="sweep", withholds="leak", cue="sweep", side="above", limit=0.3, reason=_SWEEP),
+    Guard(name="clicks", withholds="leak", cue="peakiness_db", side="above", limit=2.0, reason=_CLICKS),
+    Guard(name="comb", withholds="leak", cue="comb_db", side="above", limit=10.0, reason=_COMB),
+    Guard(name="lines", withholds="leak", cue="lines_db", side="above", limit=3.0, reason=_COMB),
+    Guard(name="masked", withholds="leak", cue="lines_db", side="below", limit=-15.0, reason=_MASKED),
+)
 _FILTER_CLIFF_DB = 35.0  # In 4 kHz: nothing in air, and no microphone, falls this fast.
 # The rounding noise of 16-bit samples, with dither, lies under -98 dBFS, and hides all but the top of a cliff.
 _SHELF_DB, _SIXTEEN_BIT_DB = 6.0, -98.0
@@ -29,7 +40,9 @@ _EMPTY_BELOW_DB = 100.0  # Under the whole sound: more than any microphone's ran
 
 @cache
 def _kernels() -> Any:
-    return import_module("leakwise.recipes.ultrasonic.kernels")
+    from leakwise.recipes.ultrasonic import kernels  # It loads Numba.
+
+    return kernels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,20 +51,21 @@ class UltrasonicRecipe(Recipe):
 
     method: ClassVar[str] = "ultrasonic"
     cues: ClassVar[tuple[Cue, ...]] = (
-        NETWORK,
-        Cue("floor_db", "steady hiss in the band", "dBFS", +1, uses_level=True),
         Cue("rise_db", "band's rise over the sound below it", "dB", +1),
-        Cue("spread_db", "band's unsteadiness", "dB", 0),
-        Cue("tone_db", "strongest tone in the band", "dB", 0),
-        Cue("comb_db", "mean height of tones in the band", "dB", 0),
-        Cue("lines_db", "depth between close spectral lines", "dB", 0),
-        Cue("peakiness_db", "peakiness beyond that of noise", "dB", 0),
-        Cue("sweep", "likeness to a gliding tone", "of 1", 0),
-        Cue("cliff_db", "drop at the top of the audio range", "dB", 0),
-        Cue("shelf_db", "drop there from a level shelf", "dB", 0),
-        Cue("upper_db", "level in the middle of the band", "dBFS", 0, uses_level=True),
-        Cue("total_db", "level of the whole sound", "dBFS", 0, uses_level=True),
+        Cue("spread_db", "band's unsteadiness", "dB"),
+        Cue("tone_db", "strongest tone in the band", "dB"),
+        Cue("comb_db", "mean height of tones in the band", "dB"),
+        Cue("lines_db", "depth between close spectral lines", "dB"),
+        Cue("peakiness_db", "peakiness beyond that of noise", "dB"),
+        Cue("sweep", "likeness to a gliding tone", "of 1"),
+        Cue("cliff_db", "drop at the top of the audio range", "dB"),
+        Cue("shelf_db", "drop there from a level shelf", "dB"),
+        Cue("upper_db", "level in the middle of the band", "dBFS"),
+        Cue("total_db", "level of the whole sound", "dBFS"),
     )
+    guards: ClassVar[tuple[Guard, ...]] = _GUARDS
+    adapts_network: ClassVar[bool] = True
+    claims_rates_from: ClassVar[float] = 88_200
 
     sample_rate: int = 100_000
     window: int = 10_000
@@ -83,11 +97,15 @@ class UltrasonicRecipe(Recipe):
     def keep_hz(self) -> float:
         return self.band[1]
 
+    @cached_property
+    def bands(self) -> Bands:
+        return Bands((float(self.band[0]), float(self.band[1])), _SPECTRUM_BANDS, 0)
+
     def inputs(self, windows: Floats) -> Inputs:
         singles = windows.reshape(-1, self.window)
         return self._arranged(*self._patterns(singles), np.arange(len(singles)).reshape(-1, self.microphones))
 
-    def analyse(self, windows: Floats, members: NDArray[np.intp]) -> tuple[Inputs, Floats]:
+    def analyse(self, windows: Floats, members: NDArray[np.intp], gains: Floats | None) -> tuple[Inputs, Floats]:
         rms, spectrum = self._patterns(windows)
         piece = windows[:, : len(self._taper)]
         tapered = np.fft.rfft((piece - piece.mean(axis=1, keepdims=True)) * self._taper, norm="forward")
@@ -95,10 +113,14 @@ class UltrasonicRecipe(Recipe):
         _kernels().measure_envelopes(measures, np.fft.ifft(whitened))
         return self._arranged(rms, spectrum, members), measures
 
-    def evidence(self, measures: Floats) -> Evidence:
+    def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
         ranked = 10 * np.log10(np.sort(measures, axis=0) + np.float32(1e-30))
         low, high = (edge // _kernels().GROUP for edge in self._bins)
-        return dict(zip((cue.name for cue in self.cues[1:]), _kernels().summarise(ranked, low, high), strict=True))
+        smooth, (floor_db, *values) = _kernels().summarise(ranked, low, high)
+        edges = np.round(self.bands.edges_hz * low / self.band[0]).astype(np.intp)
+        power = np.add.reduceat(10 ** (smooth[: edges[-1]].astype(np.float64) / 10), edges[:-1])
+        levels_db = floor_db + 10 * np.log10(power / power.sum())
+        return dict(zip((cue.name for cue in self.cues), values, strict=True)), levels_db
 
     def describe(self, evidence: Evidence) -> list[str]:
         sentences = [
@@ -123,17 +145,6 @@ class UltrasonicRecipe(Recipe):
             "rms": ("level of the whole sound",) * PATTERN_BLOCKS + ("level in the band",) * PATTERN_BLOCKS,
             "spectrum": tuple(f"{low:.1f}-{high:.1f} kHz" for low, high in pairwise(khz)),
         }
-
-    def objections(self, evidence: Evidence) -> list[str]:
-        if evidence["peakiness_db"] < _SWEEP_BELOW_DB or evidence["sweep"] > _SWEEP_ABOVE:
-            return ["The ultrasound is a sweeping tone, as from a ranging sensor, and not a hiss."]
-        if evidence["peakiness_db"] > _CLICKS_ABOVE_DB:
-            return ["The ultrasound is a fast train of clicks, as from a bearing or sparking, and not a hiss."]
-        if evidence["comb_db"] > _COMB_DB or evidence["lines_db"] > _LINES_DB:
-            return ["The ultrasound is a dense comb of tones, as from power electronics, and not a hiss."]
-        if evidence["lines_db"] < -_MASKED_DB:
-            return ["Sweeps or bursts far louder than the hiss fill most frames, so the network cannot hear it."]
-        return []
 
     def missing_band(self, evidence: Evidence) -> str | None:
         least_shelf = _SHELF_DB + 1.5 * max(0.0, evidence["floor_db"] - _SIXTEEN_BIT_DB)

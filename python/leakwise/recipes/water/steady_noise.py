@@ -1,29 +1,22 @@
-"""The part of a sound that never stops, measured from a spectrogram."""
+"""The part of a sound that never stops, measured from a spectrogram. Importing this loads Numba."""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leakwise.dsp.jit import kernel
-from leakwise.recipes.base import UNHEARD, Floats
+from leakwise.recipes.base import Floats
+from leakwise.recipes.evidence import UNHEARD
+from leakwise.recipes.tones import without_tones
 
-NAMES = (
-    "floor_db",
-    "hiss_share_db",
-    "unsteadiness",
-    "spread_db",
-    "tone_share",
-    "hum_share",
-    "ringing",
-    "top_share_db",
-    UNHEARD,
-)
+NAMES = ("hiss_share_db", "wander_db", "spread_db", "tone_share", "hum_share", "top_share_db", "depth_db", UNHEARD)
 _TINY = 1e-30
 _TONE_REACH = 3  # Bins on each side. A Hann-windowed tone is narrower than this, and a pipe's resonance wider.
-_FINE, _COARSE = 2, 32  # Bins on each side: resonances are what lies between these two smoothings.
-_PARTLY_MASKING, _MASKING = 2.0, 8.0  # A frame with this many times the power of the _CALM one hides what is under it.
-# Ranks among the frames. Nothing that decides a verdict looks above _TYPICAL, so passing traffic changes little.
-_FLOOR, _CALM, _QUIET, _TYPICAL, _LOUD = 0.1, 0.25, 0.5, 0.65, 0.9
+# Ranks among the frames. The quiet level lies above the very quietest, which may be a fade or a muted start.
+_LOW, _QUIET, _MIDDLE, _TYPICAL, _LOUD = 0.1, 1 / 3, 0.5, 0.65, 0.9
+# A frame this many times louder than the quiet level hides what lies under it; one as much fainter has faded.
+_PARTLY_UNHEARD, _UNHEARD = 2.0, 8.0
 
 
 @kernel
@@ -35,19 +28,8 @@ def _rank(ordered: Floats, share: float) -> float:
 
 
 @kernel
-def _weighted_sums(power: Floats, weights: Floats) -> Floats:
-    sums = np.empty(len(power), np.float32)
-    for frame in range(len(power)):
-        total = np.float32(0)
-        for index in range(power.shape[1]):
-            total += power[frame, index] * weights[index]
-        sums[frame] = total
-    return sums
-
-
-@kernel
-def _ordered(values: Floats, chosen: Floats) -> Floats:
-    """The values where `chosen` is not 0, by insertion sort: they are few, and Numba compiles its own sort slowly."""
+def _ordered(values: Floats, chosen: NDArray[np.bool_]) -> Floats:
+    """The chosen values, by insertion sort: they are few, and Numba compiles its own sort slowly."""
     ordered, count = np.empty(len(values), np.float32), 0
     for index in range(len(values)):
         if not chosen[index]:
@@ -62,88 +44,123 @@ def _ordered(values: Floats, chosen: Floats) -> Floats:
 
 
 @kernel
-def _running_least(values: Floats, sign: np.float32) -> Floats:
-    """The running minimum, or with a sign of -1 the running maximum."""
-    result = values.copy()
-    for shift in range(1, _TONE_REACH + 1):
-        for index in range(len(values) - shift):
-            result[index] = sign * min(sign * result[index], sign * values[index + shift])
-        for index in range(len(values) - shift):
-            result[index + shift] = sign * min(sign * result[index + shift], sign * values[index])
-    return result
+def _sum(values: Floats) -> np.float32:
+    total = np.float32(0)
+    for index in range(len(values)):
+        total += values[index]
+    return total
 
 
 @kernel
-def _ripple_db(spectrum: Floats, least: float, frames: int) -> float:
-    """How far a spectrum strays from its own trend, beyond what averaging so few frames leaves of any noise."""
-    running = np.zeros(len(spectrum) + 1)
-    for index in range(len(spectrum)):
-        running[index + 1] = running[index] + math.log(np.float32(spectrum[index] + least))
-    total = 0.0
-    for index in range(_FINE, len(spectrum) - _FINE):
-        reach = min(_COARSE, index, len(spectrum) - 1 - index)
-        fine = (running[index + _FINE + 1] - running[index - _FINE]) / (2 * _FINE + 1)
-        total += (fine - (running[index + reach + 1] - running[index - reach]) / (2 * reach + 1)) ** 2
-    chance = 2 / (2 * _FINE + 1) / frames  # Hann-windowed bins are independent only two apart.
-    return max(10 / math.log(10) * math.sqrt(max(total / len(spectrum) - chance, 0.0)), 0.5)
+def _band_powers(power: Floats, edges: NDArray[np.intp], floor_from: int) -> tuple[Floats, Floats, Floats]:
+    """Each frame's power: by band, (bands, frames); in the floor's bands; and in all."""
+    frames, bands = len(power), len(edges) - 1
+    by_band = np.empty((bands, frames), np.float32)
+    hiss, whole = np.zeros(frames, np.float32), np.zeros(frames, np.float32)
+    for frame in range(frames):
+        for band in range(bands):
+            total = _sum(power[frame, edges[band] : edges[band + 1]])
+            by_band[band, frame] = total
+            whole[frame] += total
+            if band >= floor_from:
+                hiss[frame] += total
+    return by_band, hiss, whole
 
 
 @kernel
-def steady_noise(power: Floats, first_hiss: int) -> tuple[float, ...]:
-    """The values of NAMES for a power spectrogram, (frames, bins), whose hiss band starts at bin `first_hiss`."""
-    frames, bins = power.shape
-    weights = np.ones(bins, np.float32)
-    whole = _weighted_sums(power, weights)
-    for index in range(first_hiss):
-        weights[index] = 0
-    levels = _weighted_sums(power, weights)
-    heard = np.ones(frames, np.float32)
-    every_level = _ordered(levels, heard)
-    calm_whole, calm_hiss = _rank(_ordered(whole, heard), _CALM), _rank(every_level, _CALM)
+def _heard_frames(hiss: Floats, whole: Floats) -> tuple[NDArray[np.bool_], float]:
+    """Which frames are neither masked nor faded, and the share that is, counting some in part."""
+    heard = np.ones(len(hiss), np.bool_)
+    ordered_hiss = _ordered(hiss, heard)
+    quiet_hiss, quiet_whole = _rank(ordered_hiss, _QUIET), _rank(_ordered(whole, heard), _QUIET)
+    always_heard = ordered_hiss[int(_QUIET * (len(hiss) - 1))]
     unheard = 0.0
-    for frame in range(frames):
-        rise = max(whole[frame] / calm_whole, levels[frame] / calm_hiss)
-        heard[frame] = rise <= _MASKING or levels[frame] <= every_level[0]  # So that one frame is always left.
-        if rise > _PARTLY_MASKING:
-            unheard += min(1.0, math.log(rise / _PARTLY_MASKING) / math.log(_MASKING / _PARTLY_MASKING))
-    ordered = _ordered(levels, heard)
+    for frame in range(len(hiss)):
+        rise = max(whole[frame] / quiet_whole, hiss[frame] / quiet_hiss)
+        departure = max(rise, quiet_hiss / (hiss[frame] + _TINY))
+        heard[frame] = departure <= _UNHEARD or hiss[frame] == always_heard
+        if departure > _PARTLY_UNHEARD:
+            unheard += min(1.0, math.log(departure / _PARTLY_UNHEARD) / math.log(_UNHEARD / _PARTLY_UNHEARD))
+    return heard, unheard / len(hiss)
 
+
+@kernel
+def _quiet_bins(power: Floats, hiss: Floats, heard: NDArray[np.bool_], bins: int) -> Floats:
+    """The mean spectrum of the quieter half of the frames that were heard."""
+    ordered = _ordered(hiss, heard)
+    limit = ordered[int(_MIDDLE * (len(ordered) - 1))]
     quiet, count = np.zeros(bins, np.float32), 0
-    limit = ordered[int(_QUIET * (len(ordered) - 1))]
-    for frame in range(frames):
-        if heard[frame] and levels[frame] <= limit:
+    for frame in range(len(power)):
+        if heard[frame] and hiss[frame] <= limit:
             count += 1
             for index in range(bins):
                 quiet[index] += power[frame, index]
-    # An opening removes peaks narrower than its reach; up to twice what it leaves is the noise's own ripple.
-    opened = _running_least(_running_least(quiet, np.float32(1)), np.float32(-1))
-    all_power = all_noise = hiss_power = hiss_noise = top_power = _TINY
     for index in range(bins):
-        noise = min(quiet[index], 2 * opened[index])
-        opened[index] = noise
-        all_power += quiet[index]
-        all_noise += noise
-        if index >= first_hiss:
-            hiss_power += quiet[index]
-            hiss_noise += noise
-        if 3 * index >= 2 * bins:
-            top_power += quiet[index]
-    # Every bin gets an equal say in steadiness, short of those that hold only rounding noise.
-    least = 1e-6 * all_power / bins + _TINY
-    for index in range(bins):
-        weights[index] = count / (quiet[index] + least) / bins
-    whitened = _ordered(_weighted_sums(power, weights), heard)
+        quiet[index] /= count
+    return quiet
 
-    floor = _rank(ordered, _FLOOR) * hiss_noise / hiss_power
-    wander_db = 10 * math.log10(_rank(whitened, _TYPICAL) / _rank(whitened, _FLOOR))
+
+@kernel
+def _wander_db(power: Floats, quiet: Floats, heard: NDArray[np.bool_]) -> float:
+    """How much the level varies once every bin has an equal say, short of those that hold only rounding noise."""
+    least = 1e-6 * _sum(quiet) / len(quiet) + _TINY
+    weights = np.empty(len(quiet), np.float32)
+    for index in range(len(quiet)):
+        weights[index] = 1 / (quiet[index] + least) / len(quiet)
+    whitened = np.empty(len(power), np.float32)
+    for frame in range(len(power)):
+        total = np.float32(0)
+        for index in range(len(quiet)):
+            total += power[frame, index] * weights[index]
+        whitened[frame] = total
+    ordered = _ordered(whitened, heard)
+    return 10 * math.log10(_rank(ordered, _TYPICAL) / _rank(ordered, _LOW))
+
+
+@kernel
+def _depth_db(noise: Floats, first_hiss: int) -> float:
+    """How far the emptiest part of the hiss band lies under the fullest part of the spectrum."""
+    fullest, emptiest = _TINY, math.inf
+    for index in range(len(noise)):
+        fullest = max(fullest, noise[index])
+        if index >= first_hiss:
+            emptiest = min(emptiest, noise[index] + _TINY)
+    return 10 * math.log10(fullest / emptiest)
+
+
+@kernel
+def steady_noise(power: Floats, edges: NDArray[np.intp], floor_from: int, levels_db: NDArray[np.float64]) -> tuple:
+    """The values of NAMES for a power spectrogram, (frames, bins), whose bands lie between the bins `edges`.
+
+    The quiet spectrum is written into `levels_db`. The floor's bands start with band `floor_from`.
+    """
+    by_band, hiss, whole = _band_powers(power, edges, floor_from)
+    heard, unheard = _heard_frames(hiss, whole)
+    quiet = _quiet_bins(power, hiss, heard, edges[-1])
+    noise = without_tones(quiet, _TONE_REACH)
+    for index in range(len(noise)):
+        noise[index] = min(quiet[index], 2 * noise[index])  # Up to twice the opening is the noise's own ripple.
+
+    every_frame = np.ones(len(power), np.bool_)
+    floor = total = _TINY
+    for band in range(len(by_band)):
+        first, stop = edges[band], edges[band + 1]
+        with_tones = _rank(_ordered(by_band[band], every_frame), _QUIET)
+        level = with_tones * (_sum(noise[first:stop]) + _TINY) / (_sum(quiet[first:stop]) + _TINY)
+        levels_db[band] = 10 * math.log10(level + _TINY)
+        total += with_tones
+        if band >= floor_from:
+            floor += level
+
+    first_hiss = edges[floor_from]
+    ordered_hiss = _ordered(hiss, every_frame)
     return (
-        10 * math.log10(floor),
-        10 * math.log10(floor / _rank(_ordered(whole, heard), _TYPICAL)),
-        math.log(max(wander_db, 0.25)) / math.log(2),  # Steadier than noise can be is no more like a leak.
-        10 * math.log10(_rank(every_level, _LOUD) / _rank(every_level, _FLOOR)),
-        1 - hiss_noise / hiss_power,
-        1 - all_noise / all_power,
-        math.log(_ripple_db(opened, least, count)) / math.log(2),
-        10 * math.log10(top_power / all_power),
-        unheard / frames,
+        10 * math.log10(floor / total),
+        _wander_db(power, quiet, heard),
+        10 * math.log10(_rank(ordered_hiss, _LOUD) / _rank(ordered_hiss, _LOW)),
+        1 - (_sum(noise[first_hiss:]) + _TINY) / (_sum(quiet[first_hiss:]) + _TINY),
+        1 - (_sum(noise) + _TINY) / (_sum(quiet) + _TINY),
+        10 * math.log10((_sum(noise[len(noise) // 3 :]) + _TINY) / (_sum(noise) + _TINY)),
+        _depth_db(noise, first_hiss),
+        unheard,
     )

@@ -24,7 +24,7 @@ from leakwise.training.experiments.layers import layer_outputs
 from leakwise.training.experiments.study import Fit, Settings, Split, Study, digest, take
 from leakwise.training.networks.loop import History, Schedule
 from leakwise.training.run import Run
-from leakwise.training.water import PAPER_SCHEDULE
+from leakwise.training.water.method import PAPER_SCHEDULE
 from leakwise.training.water.pcnn import PCNN, Architecture
 
 _INTACT_SHARE = 0.44  # Of a recording's rate: what its own filter and the resampler leave alone.

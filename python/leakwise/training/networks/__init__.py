@@ -3,4 +3,3 @@
 from leakwise._support.extras import require
 
 require("torch", "train", "Training")
-require("onnx", "train", "Training")

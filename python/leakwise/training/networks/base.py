@@ -20,6 +20,10 @@ class LeakNetwork(nn.Module, ABC):
     def write_graph(self, graph: Graph) -> str:
         """Add this network, in evaluation mode, to `graph`. Returns the name of the log-odds, (n, 1) or (n,)."""
 
+    def input_units(self) -> dict[str, Floats]:
+        """By input, the step in which a gradient is stated, where its values' own units would decide a ranking."""
+        return {}
+
     def weights(self) -> dict[str, Floats]:
         return {name: tensor.detach().cpu().numpy() for name, tensor in self.state_dict().items()}
 

@@ -5,6 +5,8 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,9 +64,7 @@ def fit_network(
     state: dict[str, Any] = {"history": [], "best": None, "stale": 0}
     checkpoint = run.checkpoints and run.checkpoints / f"{hashlib.sha256(run.name.encode()).hexdigest()[:12]}.pt"
     if checkpoint and checkpoint.exists():
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        network.load_state_dict(state.pop("network"))
-        optimiser.load_state_dict(state.pop("optimiser"))
+        state = _resumed(checkpoint, network, optimiser)
     history: History = state["history"]
     while len(history) < epochs and not 0 < schedule.patience <= state["stale"]:
         epoch = len(history)
@@ -80,12 +80,28 @@ def fit_network(
                 state |= {"best": copy.deepcopy(network.state_dict()), "stale": 0}
         history.append(record)
         if checkpoint:
+            # Through memory, since torch reports a full disk as a RuntimeError that names no cause.
+            torch.save(
+                state | {"network": network.state_dict(), "optimiser": optimiser.state_dict()}, saved := BytesIO()
+            )
             with replacing(checkpoint) as scratch:
-                torch.save(state | {"network": network.state_dict(), "optimiser": optimiser.state_dict()}, scratch)
+                scratch.write_bytes(saved.getbuffer())
     if state["best"]:
         network.load_state_dict(state["best"])
     network.cpu().eval()
     return history
+
+
+def _resumed(checkpoint: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> dict[str, Any]:
+    try:
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        network.load_state_dict(state.pop("network"))
+        optimiser.load_state_dict(state.pop("optimiser"))
+    except Exception as error:  # What torch raises depends on where the damage lies.
+        raise LeakwiseError(
+            f"The checkpoint {checkpoint} is damaged. Delete it and run the command again: only its fit is repeated."
+        ) from error
+    return state
 
 
 @torch.no_grad()

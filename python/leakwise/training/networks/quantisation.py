@@ -17,10 +17,11 @@ from leakwise.datasets.clips import Clip
 from leakwise.detection.result import Segment
 from leakwise.model.file import Model
 from leakwise.model.runtime import MAX_BATCH, Network
-from leakwise.recipes.base import NETWORK, Inputs
+from leakwise.recipes.base import Inputs
+from leakwise.recipes.evidence import NETWORK
 from leakwise.training.examples import ExampleStore
 from leakwise.training.networks.rounding import with_rounded_weights
-from leakwise.training.validation import hear
+from leakwise.training.trials import score_clips
 
 MAX_SHIFT = 0.02
 _CALIBRATION_ROWS = 1024
@@ -28,28 +29,25 @@ _LONG_INPUT = 1000
 _CONVOLUTIONAL = {"Conv", "Relu", "Clip", "MaxPool", "Concat", "Add", "Reshape", "Transpose", "Slice"}
 
 
-def quantised_if_safe(
-    model: Model, clips: Sequence[Clip], store: ExampleStore, candidate: Network | None = None
-) -> Model:
+def quantised_if_safe(model: Model, clips: Sequence[Clip], store: ExampleStore) -> Model:
     """`model` in int8 if that passes the gate on real recordings that did not calibrate it. The card says which.
 
-    A third of the groups calibrate, unless `candidate` is a graph already calibrated elsewhere.
+    A third of the groups calibrate.
     """
     groups = sorted({(clip.leak, clip.group or clip.name) for clip in clips})
-    calibrating = set() if candidate else {group for _, group in groups[::3]}
+    calibrating = {group for _, group in groups[::3]}
     checks = [clip for clip in clips if (clip.group or clip.name) not in calibrating and not clip.simulated]
-    verdict: dict[str, Any] = {"passed": False, "cause": "no real recordings to check int8 on"}
+    outcome: dict[str, Any] = {"passed": False, "cause": "no real recordings to check int8 on"}
     if not worth_quantising(model.network):
-        verdict["cause"] = "its convolutions are too small to gain from int8"
+        outcome["cause"] = "its convolutions are too small to gain from int8"
     elif checks:
-        if candidate is None:
-            examples = store.examples([clip for clip in clips if (clip.group or clip.name) in calibrating])
-            rows = np.random.default_rng(0).permutation(len(examples))[:_CALIBRATION_ROWS]
-            candidate = quantise(model.network, examples[rows].inputs)
-        verdict = gate(model, replace(model, network=candidate), checks)
-        model = replace(model, network=candidate) if verdict["passed"] else model
-    precision = "int8" if verdict["passed"] else "float32"
-    return replace(model, card=model.card | {"precision": precision, "int8_gate": verdict})
+        examples = store.examples([clip for clip in clips if (clip.group or clip.name) in calibrating])
+        rows = np.random.default_rng(0).permutation(len(examples))[:_CALIBRATION_ROWS]
+        candidate = replace(model, network=quantise(model.network, examples[rows].inputs))
+        outcome = gate(model, candidate, checks)
+        model = candidate if outcome["passed"] else model
+    precision = "int8" if outcome["passed"] else "float32"
+    return replace(model, card=model.card | {"precision": precision, "int8_gate": outcome})
 
 
 def gate(reference: Model, candidate: Model, clips: Sequence[Clip]) -> dict[str, Any]:
@@ -57,7 +55,7 @@ def gate(reference: Model, candidate: Model, clips: Sequence[Clip]) -> dict[str,
     pairs: list[Any] = []
     segments: list[tuple[Segment, Segment]] = []
     window_shift = 0.0
-    for before, after in zip(hear(reference, clips), hear(candidate, clips), strict=True):
+    for before, after in zip(score_clips(reference, clips), score_clips(candidate, clips), strict=True):
         if before.result.status == "ok":
             pairs.append((before.result, after.result))
             for old, new in zip(before.result.channels, after.result.channels, strict=True):
@@ -66,8 +64,8 @@ def gate(reference: Model, candidate: Model, clips: Sequence[Clip]) -> dict[str,
     pairs += segments
     shift = max((abs(old.probability - new.probability) for old, new in pairs), default=1.0)
     # A rule may give the network little weight, so the network's own probability must hold still too.
-    opinions = sigmoid([[segment.evidence[NETWORK.name] for segment in pair] for pair in segments]).reshape(-1, 2)
-    network_shift = float(np.abs(opinions[:, 0] - opinions[:, 1]).max(initial=0))
+    scores = sigmoid([[segment.evidence[NETWORK.name] for segment in pair] for pair in segments]).reshape(-1, 2)
+    network_shift = float(np.abs(scores[:, 0] - scores[:, 1]).max(initial=0))
     flips = sum({old.verdict, new.verdict} == {"leak", "no_leak"} for old, new in pairs)
     return {
         "passed": max(shift, network_shift) <= MAX_SHIFT and not flips,

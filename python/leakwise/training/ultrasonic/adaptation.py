@@ -9,7 +9,7 @@ import numpy as np
 from leakwise._support.errors import LeakwiseError
 from leakwise.datasets.clips import Clip
 from leakwise.datasets.splits import fewest_groups
-from leakwise.detection.stream import score_recording
+from leakwise.detection.detector import Detector
 from leakwise.model.file import Model
 from leakwise.recipes.base import Recipe
 from leakwise.simulation.ultrasonic.mixing import mix_leak
@@ -66,7 +66,7 @@ def findings(checks: Sequence[tuple[Model, Sequence[Clip]]]) -> dict[str, Any]:
     """False alarms on stretches that each model never heard, and the weakest simulated leak that is found in them."""
 
     def is_leak(model: Model, clip: Clip) -> bool:
-        return score_recording(model, clip.samples, clip.sample_rate).verdict == "leak"
+        return Detector(model).score(clip.samples, clip.sample_rate).verdict == "leak"
 
     normal = [(model, clip) for model, held_out in checks for clip in held_out if not clip.leak]
     if not normal:

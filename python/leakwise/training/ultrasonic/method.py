@@ -10,11 +10,10 @@ import torch
 
 from leakwise._support.errors import LeakwiseError
 from leakwise.datasets.clips import Clip
-from leakwise.evaluation.outcomes import Outcome
 from leakwise.model.file import Model
-from leakwise.model.rule import Logistic, Rule
-from leakwise.recipes.base import NETWORK
+from leakwise.recipes.base import Floats
 from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, Plant
+from leakwise.training.adaptation import Adaptation
 from leakwise.training.examples import Examples
 from leakwise.training.method import Method, Validation
 from leakwise.training.networks.base import LeakNetwork
@@ -33,9 +32,6 @@ from leakwise.training.ultrasonic.networks import (
 
 _ADAPTING = Schedule(epochs=6, batch=64, learning_rate=3e-4, cosine_decay=True)
 _ADAPTING_SCENES, _ADAPTING_ASSORTED = 40, 700
-_SUREST_LOG_ODDS = 6.9  # Where the detector caps the network's cue.
-_LEAST_RANGE_DB = 60.0  # A wide hole is 40 dB louder than a pinhole, and must still be a leak after adapting on one.
-_ANY_LEVEL_DB = 240.0  # Floats may be in any unit.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,17 +54,6 @@ class Transfer:
             raise LeakwiseError(f"{self}: target_share must be above 0 and at most 1, and no amount below 0.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Levels:
-    """The `[levels]` table. A simulated recorder's gain says nothing of real ones', so these can be set by hand."""
-
-    pinned: bool = False  # False fits the threshold to the recordings, and sets no lower limit.
-    # The floor at which the level speaks for a leak: the first if the network is sure of one, the second if it is sure
-    # of none. The first lies just above the noisiest microphones' own hiss, which the network cannot tell from a leak.
-    leak_from_db: tuple[float, float] = (-61.5, -55.0)
-    known_from_db: float = -102.0  # A fainter floor may be only the rounding of 16-bit samples, so it is `unsure`.
-
-
 class UltrasonicMethod(Method):
     """Recordings whose domain is "source" train stage 1. All others are the target."""
 
@@ -76,14 +61,11 @@ class UltrasonicMethod(Method):
     defaults: ClassVar[dict[str, Any]] = {
         "architecture": Architecture(),
         "transfer": Transfer(),
-        "levels": Levels(),
         "pretraining": Schedule(),
         "training": Schedule(),
         "finishing": Schedule(epochs=6, cosine_decay=True),
         "validation": Validation(every_fold=False),
     }
-
-    adaptation_folds: ClassVar[int] = adaptation.PARTS
 
     def __init__(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
         super().__init__(tables)
@@ -115,24 +97,6 @@ class UltrasonicMethod(Method):
             fresh = self._simulate(TARGET, transfer.finishing_scenes, 0, run)
             self._fit_rehearsing(network, fresh, source, transfer.rehearsal, self.settings["finishing"], run)
         return network
-
-    def fit_rule(self, outcomes: Sequence[Outcome], other_sounds: Sequence[Outcome]) -> Rule:
-        rule, levels = super().fit_rule(outcomes, other_sounds), self.settings["levels"]
-        if not levels.pinned:
-            return rule
-        if not (slope := rule.level.weights.get("floor_db")):
-            raise LeakwiseError(
-                "[levels] pinned = true needs the cue floor_db, and leaks that are louder than the rest."
-            )
-        low, high = levels.leak_from_db
-        middle, lean = (low + high) / 2, (high - low) / 2 / _SUREST_LOG_ODDS
-        shift = middle + rule.level.bias / slope
-        return replace(
-            rule,
-            level=Logistic({"floor_db": slope, NETWORK.name: slope * lean}, -slope * middle),
-            overall=Logistic(rule.overall.weights, rule.overall.bias - shift * rule.overall.weights["floor_db"]),
-            familiar={"floor_db": (levels.known_from_db, _ANY_LEVEL_DB)},
-        )
 
     def source_examples(self, clips: Sequence[Clip], run: Run) -> Examples:
         transfer = self.settings["transfer"]
@@ -182,26 +146,18 @@ class UltrasonicMethod(Method):
         self._fit_rehearsing(network, target, source, transfer.rehearsal, self.settings["training"], run)
         return network
 
-    def adaptation_clips(self, clips: Sequence[Clip], run: Run) -> list[Clip]:
-        cut = adaptation.stretches(clips, self.recipe)
-        return cut if any(clip.leak for clip in cut) else adaptation.with_simulated_leaks(cut, self.recipe, run.seed)
+    def adaptation(self, network: LeakNetwork) -> Adaptation:
+        return PlantAdaptation(self, network)
 
-    def refit(self, network: LeakNetwork, clips: Sequence[Clip], run: Run) -> LeakNetwork | None:
+    def refit(self, network: LeakNetwork, clips: Sequence[Clip], run: Run) -> LeakNetwork:
+        """A copy of `network`, moved to `clips`. One without stage 2 stays as it is."""
         if not isinstance(network, FusionNetwork):
-            return None
+            return network
         network = copy.deepcopy(network)
         network.freeze_maps(self.settings["transfer"].frozen)
         source = self._simulate(SOURCE, _ADAPTING_SCENES, _ADAPTING_ASSORTED, run)
         self._fit_rehearsing(network, self.store.examples(clips), source, 1.0, _ADAPTING, run)
         return network
-
-    def adapt_rule(self, rule: Rule, outcomes: Sequence[Outcome]) -> Rule:
-        adapted = super().adapt_rule(rule, outcomes)
-        low, high = adapted.familiar["floor_db"]
-        return replace(adapted, familiar=adapted.familiar | {"floor_db": (low, max(high, low + _LEAST_RANGE_DB))})
-
-    def adaptation_findings(self, checks: Sequence[tuple[Model, Sequence[Clip]]]) -> dict[str, Any]:
-        return adaptation.findings(checks)
 
     def _simulate(self, plant: Plant, scenes: int, assorted: int, run: Run) -> Examples:
         if (key := (plant.domain, scenes, assorted, run.seed)) not in self._simulated:
@@ -225,6 +181,27 @@ class UltrasonicMethod(Method):
             return Examples.join([target, source[rows[: round(rehearsal * len(target))]]])
 
         self.histories["stage 2"] = fit_network(network, epoch_examples, None, schedule, run.part("stage 2"))
+
+
+class PlantAdaptation(Adaptation):
+    """Continues stage 2 on the user's sound, with simulated leaks mixed in where none was recorded."""
+
+    folds: ClassVar[int] = adaptation.PARTS
+
+    def __init__(self, method: UltrasonicMethod, network: LeakNetwork) -> None:
+        self._method, self._network = method, network
+
+    def clips(self, given: Sequence[Clip], run: Run) -> list[Clip]:
+        recipe = self._method.recipe
+        cut = adaptation.stretches(given, recipe)
+        return cut if any(clip.leak for clip in cut) else adaptation.with_simulated_leaks(cut, recipe, run.seed)
+
+    def refit(self, model: Model, clips: Sequence[Clip], run: Run) -> tuple[Model, dict[str, Floats]]:
+        network = self._method.refit(self._network, clips, run)
+        return replace(model, network=self._method.as_model(network, clips).network), network.weights()
+
+    def findings(self, checks: Sequence[tuple[Model, Sequence[Clip]]]) -> dict[str, Any]:
+        return adaptation.findings(checks)
 
 
 def share_of(examples: Examples, share: float, rng: np.random.Generator) -> Examples:

@@ -9,12 +9,12 @@ from torch import nn
 
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.settings import from_settings
-from leakwise.recipes.base import Inputs
+from leakwise.dsp import TFD_NAMES
+from leakwise.recipes.base import Floats, Inputs
 from leakwise.recipes.water import WaterRecipe
 from leakwise.training.networks.base import LeakNetwork
 from leakwise.training.networks.graph import Graph
 
-_TFD_FEATURES = 21
 _POOLED_LAYERS = 2
 _RAW_STRIDE = 20
 
@@ -106,7 +106,7 @@ class PCNN(LeakNetwork):
         super().__init__()
         self.architecture, self.recipe = architecture, recipe
         count = len(recipe.feature_names)
-        split = count - _TFD_FEATURES
+        split = count - len(TFD_NAMES)
         self._columns = {"raw": (0, recipe.window), "features": (0, count), "mfcc": (0, split), "tfd": (split, count)}
         self.register_buffer("mean", torch.zeros(count))
         self.register_buffer("scale", torch.ones(count))
@@ -140,6 +140,11 @@ class PCNN(LeakNetwork):
         varies = (deviation > 0) & ~np.isin(self.recipe.feature_names, self.recipe.constant_features)
         self.mean.copy_(torch.from_numpy(features.mean(axis=0)))
         self.scale.copy_(torch.from_numpy(varies / np.where(varies, deviation, 1)))
+
+    def input_units(self) -> dict[str, Floats]:
+        """Features count per standard deviation."""
+        scale = self.scale.numpy()
+        return {"features": np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)}
 
     def write_graph(self, graph: Graph) -> str:
         maps = []

@@ -1,0 +1,74 @@
+"""The water method's cues and guards, and its evidence in words."""
+
+from collections.abc import Sequence
+
+from leakwise.recipes.evidence import FLOOR, NETWORK, Cue, Evidence, Guard
+
+CUES = (
+    Cue("hiss_share_db", "hiss, against the whole sound", "dB", +1),
+    Cue("tone_share", "share of tones in the hiss", "", -1),
+    # Steadiness tells a leak from rain, but between pipes it mostly tells night from day. So it only guards.
+    Cue("wander_db", "wandering of the level", "dB"),
+    Cue("hum_share", "share of tones in the whole sound", ""),
+    Cue("top_share_db", "high notes, against the whole sound", "dB"),
+    Cue("depth_db", "deepest hole in the spectrum", "dB"),
+    Cue("spread_db", "loud moments over quiet ones", "dB"),
+)
+
+_TONES = "Narrow tones carry most of the sound, as from a pump or mains hum. Record again with the pump off."
+GUARDS = (
+    Guard(name="tones", withholds="leak", cue="tone_share", side="above", limit=0.5, reason=_TONES),
+    # Pipes ring at low frequencies, so more is allowed of the whole sound than of the hiss.
+    Guard(name="hum", withholds="leak", cue="hum_share", side="above", limit=0.9, reason=_TONES),
+    Guard(
+        name="unsteady",
+        withholds="leak",
+        cue="wander_db",
+        side="above",
+        limit=2.5,
+        reason="It is loud enough for a leak, but its level wanders, and a leak's does not. Record again at night.",
+    ),
+    Guard(
+        name="only_tones",
+        withholds="no_leak",
+        cue="tone_share",
+        side="above",
+        limit=0.9,
+        reason="It holds almost nothing but tones, as from a pump or a stuck recorder. Check both, and record again.",
+        applies="unusual",
+    ),
+    Guard(
+        name="rolled_off",
+        withholds="no_leak",
+        cue="top_share_db",
+        side="below",
+        limit=-26.0,
+        reason="It has almost no high notes, so the sensor may not pass them. Give a baseline from this very sensor.",
+        applies="unusual",
+    ),
+    Guard(
+        name="upsampled",
+        withholds="no_leak",
+        cue="depth_db",
+        side="above",
+        limit=58.0,
+        reason="Part of the band is empty, without even a sensor's own hiss: it was upsampled or filtered. Score the "
+        "original.",
+    ),
+)
+
+
+def describe(evidence: Evidence, hiss_band: Sequence[float]) -> list[str]:
+    low, high = hiss_band
+    wander_db = evidence["wander_db"]
+    steadiness = "is steady" if wander_db < 1.5 else "varies a little" if wander_db < 3 else "comes and goes"
+    hiss_share = 10 ** (evidence["hiss_share_db"] / 10)
+    sentences = [
+        f"In the quiet stretches the noise floor at {low:g}-{high:g} Hz is {evidence[FLOOR.name]:.0f} dBFS.",
+        f"The noise {steadiness}: the quieter stretches differ by {wander_db:.1f} dB.",
+        f"Hiss, rather than rumble or tones, makes up {hiss_share:.0%} of the sound.",
+        f"The network hears {'a leak' if evidence[NETWORK.name] >= 0 else 'no leak'} most of the time.",
+    ]
+    if evidence["hum_share"] > 0.5:
+        sentences.append(f"Narrow tones, left out of the floor, carry {evidence['hum_share']:.0%} of the sound.")
+    return sentences
