@@ -28,7 +28,7 @@ _MOST_HEAD_BYTES = 1 << 16
 _LEAST_SPREAD_DB = 2.0  # However alike its recordings were, a place differs this much from one day to another.
 _IGNORED_RISE_DB = 3.0  # A source that adds less is weaker than the background itself.
 _IGNORED_FALL_DB = 9.0  # A night may be this much quieter than usual.
-_OCTAVE_CAUTION = 2.0  # There are many octaves to stand out in by chance, so their spread counts double.
+_OCTAVE_CAUTION = 3.0  # There are many octaves to stand out in by chance, so their spread counts threefold.
 
 _FLOOR_SHARE_OF_BAND_SPREAD = 0.6  # Bands that differ mean places that differ, even if their floors happen to agree.
 _DEVIATIONS_PER_MAD = 1.4826
@@ -63,7 +63,8 @@ class ChannelBaseline:
         band_spread = np.nanmedian(spreads[floor_from:])
         return cls(
             levels_db=stored_levels(usual.tolist()),
-            spreads_db=stored_levels(spreads.tolist()),
+            # Among few recordings some band will agree by chance, so none is trusted beyond the typical one.
+            spreads_db=stored_levels(np.maximum(spreads, band_spread).tolist()),
             floor_db=float(floor),
             floor_spread_db=max(float(floor_spread), _FLOOR_SHARE_OF_BAND_SPREAD * float(band_spread)),
         )

@@ -81,7 +81,7 @@ SHARED_GUARDS = (
         withholds="no_leak",
         cue=EXCESS.name,
         side="above",
-        limit=0.5,
+        limit=1.0,
         reason="It does not sound like a leak, but is loud enough to hide one. Record again at a quieter time.",
     ),
 )

@@ -10,9 +10,20 @@ from leakwise.recipes.base import Floats
 from leakwise.recipes.evidence import UNHEARD
 from leakwise.recipes.tones import without_tones
 
-NAMES = ("hiss_share_db", "wander_db", "spread_db", "tone_share", "hum_share", "top_share_db", "depth_db", UNHEARD)
+NAMES = (
+    "hiss_share_db",
+    "wander_db",
+    "spread_db",
+    "tone_share",
+    "hum_share",
+    "top_share_db",
+    "depth_db",
+    "ringing_db",
+    UNHEARD,
+)
 _TINY = 1e-30
 _TONE_REACH = 3  # Bins on each side. A Hann-windowed tone is narrower than this, and a pipe's resonance wider.
+_FINE, _COARSE = 2, 32  # Bins on each side: resonances are what lies between these two smoothings.
 # Ranks among the frames. The quiet level lies above the very quietest, which may be a fade or a muted start.
 _LOW, _QUIET, _MIDDLE, _TYPICAL, _LOUD = 0.1, 1 / 3, 0.5, 0.65, 0.9
 # A frame this many times louder than the quiet level hides what lies under it; one as much fainter has faded.
@@ -85,8 +96,8 @@ def _heard_frames(hiss: Floats, whole: Floats) -> tuple[NDArray[np.bool_], float
 
 
 @kernel
-def _quiet_bins(power: Floats, hiss: Floats, heard: NDArray[np.bool_], bins: int) -> Floats:
-    """The mean spectrum of the quieter half of the frames that were heard."""
+def _quiet_bins(power: Floats, hiss: Floats, heard: NDArray[np.bool_], bins: int) -> tuple[Floats, int]:
+    """The mean spectrum of the quieter half of the frames that were heard, and how many those are."""
     ordered = _ordered(hiss, heard)
     limit = ordered[int(_MIDDLE * (len(ordered) - 1))]
     quiet, count = np.zeros(bins, np.float32), 0
@@ -97,7 +108,7 @@ def _quiet_bins(power: Floats, hiss: Floats, heard: NDArray[np.bool_], bins: int
                 quiet[index] += power[frame, index]
     for index in range(bins):
         quiet[index] /= count
-    return quiet
+    return quiet, count
 
 
 @kernel
@@ -129,6 +140,23 @@ def _depth_db(noise: Floats, first_hiss: int) -> float:
 
 
 @kernel
+def _ringing_db(noise: Floats, frames: int) -> float:
+    """How far a spectrum strays from its own trend, beyond what averaging so few frames leaves of any noise."""
+    least = 1e-6 * _sum(noise) / len(noise) + _TINY
+    running = np.zeros(len(noise) + 1)
+    for index in range(len(noise)):
+        running[index + 1] = running[index] + math.log(np.float32(noise[index] + least))
+    total = 0.0
+    for index in range(_FINE, len(noise) - _FINE):
+        reach = min(_COARSE, index, len(noise) - 1 - index)
+        fine = (running[index + _FINE + 1] - running[index - _FINE]) / (2 * _FINE + 1)
+        coarse = (running[index + reach + 1] - running[index - reach]) / (2 * reach + 1)
+        total += (fine - coarse) ** 2
+    chance = 2 / (2 * _FINE + 1) / frames  # Hann-windowed bins are independent only two apart.
+    return 10 / math.log(10) * math.sqrt(max(total / len(noise) - chance, 0.0))
+
+
+@kernel
 def steady_noise(power: Floats, edges: NDArray[np.intp], floor_from: int, levels_db: NDArray[np.float64]) -> tuple:
     """The values of NAMES for a power spectrogram, (frames, bins), whose bands lie between the bins `edges`.
 
@@ -136,7 +164,7 @@ def steady_noise(power: Floats, edges: NDArray[np.intp], floor_from: int, levels
     """
     by_band, hiss, whole = _band_powers(power, edges, floor_from)
     heard, unheard = _heard_frames(hiss, whole)
-    quiet = _quiet_bins(power, hiss, heard, edges[-1])
+    quiet, quiet_frames = _quiet_bins(power, hiss, heard, edges[-1])
     noise = without_tones(quiet, _TONE_REACH)
     for index in range(len(noise)):
         noise[index] = min(quiet[index], 2 * noise[index])  # Up to twice the opening is the noise's own ripple.
@@ -162,5 +190,6 @@ def steady_noise(power: Floats, edges: NDArray[np.intp], floor_from: int, levels
         1 - (_sum(noise) + _TINY) / (_sum(quiet) + _TINY),
         10 * math.log10((_sum(noise[len(noise) // 3 :]) + _TINY) / (_sum(noise) + _TINY)),
         _depth_db(noise, first_hiss),
+        _ringing_db(noise, quiet_frames),
         unheard,
     )

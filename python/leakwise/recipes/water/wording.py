@@ -9,6 +9,7 @@ CUES = (
     Cue("tone_share", "share of tones in the hiss", "", -1),
     # Steadiness tells a leak from rain, but between pipes it mostly tells night from day. So it only guards.
     Cue("wander_db", "wandering of the level", "dB"),
+    Cue("ringing_db", "ringing of the pipe", "dB"),
     Cue("hum_share", "share of tones in the whole sound", ""),
     Cue("top_share_db", "high notes, against the whole sound", "dB"),
     Cue("depth_db", "deepest hole in the spectrum", "dB"),
@@ -27,6 +28,16 @@ GUARDS = (
         side="above",
         limit=2.5,
         reason="It is loud enough for a leak, but its level wanders, and a leak's does not. Record again at night.",
+    ),
+    Guard(
+        name="smooth",
+        withholds="leak",
+        cue="ringing_db",
+        side="below",
+        limit=1.4,
+        reason="It is loud, but lacks a pipe's resonances, as rain or the sensor's own hiss does. A baseline "
+        "(--baseline) would show whether it is new.",
+        applies="unknown gain",
     ),
     Guard(
         name="only_tones",
