@@ -45,8 +45,16 @@ class Handler(SimpleHTTPRequestHandler):
             return self.send_error(status)
         return super().send_head()
 
+    def send_header(self, name, value):
+        is_start = self.headers.get("Range", "").startswith("bytes=0-")
+        if name == "Content-Length" and self.server.is_like_nginx:
+            super().send_header("ETag", f'"5f5e100-{int(value):x}"')
+            value = min(int(value), int(self.headers["Range"][8:]) + 1) if is_start else value
+            self.length = int(value)
+        super().send_header(name, value)
+
     def copyfile(self, source, target):
-        target.write(source.read(self.server.cut_at))
+        self.server.sent += target.write(source.read(getattr(self, "length", self.server.cut_at)))
 
 
 @pytest.fixture
@@ -55,6 +63,7 @@ def web(record, monkeypatch):
     record(*(f"in/{name}" for name in NAMES))
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=os.getcwd())) as server:
         server.fault, server.cut_at = lambda request: None, -1
+        server.is_like_nginx, server.sent = False, 0
         server.handle_error = lambda *arguments: None  # A client may hang up once it has the head of a file.
         server.host = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -115,6 +124,16 @@ def test_a_server_resumes_and_notices_other_content_of_the_same_size_and_time(re
     assert b"hunter2" not in all_that_is_stored()
     score_to_table(url, OUT, stand_in, prune=True)
     assert len(rows()) == 2
+
+
+def test_an_etag_of_size_and_time_is_checked_against_the_start_of_the_file_alone(web, stand_in):
+    web.is_like_nginx = True
+    for level, reused in ((0.25, 0), (0.75, 0), (0.75, 1)):
+        soundfile.write("in/e.wav", np.full(50_000, level), 8000)
+        os.utime("in/e.wav", (1e8, 1e8))
+        web.sent = 0
+        assert score_to_table(f"http://{web.host}/in/e.wav", OUT, stand_in).reused == reused
+    assert web.sent == 2048
 
 
 def test_a_large_file_comes_whole_from_either_server(web, ftp, stand_in):

@@ -51,23 +51,25 @@ class Fetched(NamedTuple):
 @contextmanager
 def fetch(address: str, earlier: Earlier | None, remote: Remote, pulse: Pulse, *, digest: bool) -> Iterator[Fetched]:
     """Raises for every error of the disk or the network, even one that the block swallowed."""
+    is_remote, known = is_url(address), None
+    if (
+        earlier
+        and earlier.has_same_stamp
+        and earlier.content.size
+        and _head_digest(address, remote) == earlier.content.head
+    ):
+        known = earlier.content
+        if earlier.is_reusable:
+            yield Fetched(None, known)
+            return
+
     with ExitStack() as stack:
-        is_remote = is_url(address)
         if is_remote:
             file, size = stack.enter_context(remote.download(address))
         else:
             file = stack.enter_context(open(address, "rb", buffering=0))
             size = os.fstat(file.fileno()).st_size
-
-        start, known = b"", None
-        if earlier and earlier.has_same_stamp:
-            start = _read(file, HEAD_BYTES)
-            known = earlier.content if _hex(hashlib.sha256(start)) == earlier.content.head else None
-            if known and earlier.is_reusable:
-                yield Fetched(None, known)
-                return
-
-        start += _read(file, _HELD_BYTES - len(start))
+        start = _read(file, _HELD_BYTES)
         is_held = len(start) < _HELD_BYTES
         copy = stack.enter_context(tempfile.TemporaryFile()) if is_remote and not is_held else None
         tally = _Tally(earlier.content if earlier else None) if digest and not known else None
@@ -86,6 +88,11 @@ def fetch(address: str, earlier: Earlier | None, remote: Remote, pulse: Pulse, *
         yield Fetched(io.BufferedReader(watched, 1 << 16), content, has_grown)
         if watched.error:
             raise watched.error
+
+
+def _head_digest(address: str, remote: Remote) -> str:
+    with remote.download_start(address, HEAD_BYTES) if is_url(address) else open(address, "rb") as file:
+        return _hex(hashlib.sha256(_read(file, HEAD_BYTES)))
 
 
 def _read(file: BinaryIO, count: int) -> bytes:

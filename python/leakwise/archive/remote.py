@@ -80,6 +80,18 @@ class Remote:
             with file:
                 yield file, size
 
+    @contextmanager
+    def download_start(self, url: str, count: int) -> Iterator[BinaryIO]:
+        """A file of which only the first `count` bytes will be read."""
+        with self.using(url) as (system, path):
+            if is_web(url):
+                headers = system.kwargs.get("headers", {}) | {"Range": f"bytes=0-{count - 1}"}
+                file = system.open(path, "rb", block_size=0, size=count, headers=headers)
+            else:
+                file = system.open(path, "rb", cache_type="none")
+            with file:
+                yield file
+
     def exists(self, url: str) -> bool:
         """Whether the store has `url`. Raises if it does not say."""
         with self.using(url) as (system, path):

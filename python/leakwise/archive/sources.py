@@ -117,7 +117,10 @@ class Sources:
         times = [str(info[field]) for field in _TIME_FIELDS if info.get(field) is not None]
         # With nothing to show that a file is unchanged, it is read on every run.
         stamp = " ".join([str(info["size"]), *(checksums + times or [os.urandom(8).hex()])])
-        return Entry(key, address, path, info["size"] or 0, stamp, is_stamp_weak=not checksums)
+        size = info["size"] or 0
+        # Apache and nginx make an ETag of the size and the time, in hexadecimal.
+        is_weak = all(f"{size:x}" in checksum.strip('W/"').split("-") for checksum in checksums)
+        return Entry(key, address, path, size, stamp, is_stamp_weak=is_weak)
 
 
 def key_of(address: str) -> str:

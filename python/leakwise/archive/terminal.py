@@ -77,7 +77,7 @@ def describe(summary: Summary, *, pruned: bool = False) -> Iterator[str]:
         yield f"Passed over {_count(summary.skipped, 'other file')}: {names}{more}"
     if summary.missing:
         fate = "Their rows were dropped." if pruned else "Their rows stay, marked missing, until --prune."
-        yield f"{_count(summary.missing, 'file')} vanished since an earlier run, or were overwritten. {fate}"
+        yield f"Vanished or overwritten since an earlier run: {_count(summary.missing, 'recording')}. {fate}"
     if summary.unreachable:
         yield f"{_count(summary.unreachable, 'earlier recording')} could not be looked for. Their rows stay."
     if summary.left_out:
