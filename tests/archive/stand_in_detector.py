@@ -15,6 +15,7 @@ class StandIn:
     log: Path
     name: str = "stand-in@1"
     pause_s: float = 0
+    is_default: bool = False
 
     def warm_up(self):
         pass

@@ -37,6 +37,8 @@ def test_any_name_reads_back_unchanged(record, stand_in, out):
         "device": None,
         "clipped": False,
         "missing": False,
+        "quiet_spectrum": None,
+        "excess_db": None,
     }
     assert is_results_table(out)
 

@@ -85,7 +85,8 @@ def test_a_few_files_start_one_worker(record, stand_in):
 
 
 @pytest.mark.parametrize(
-    "option", [{"jobs": -1}, {"timeout_s": 0}, {"rate": 8000}, {"sample_rate": -1}, {"time_pattern": "%H"}]
+    "option",
+    [{"jobs": -1}, {"timeout_s": 0}, {"min_leak_s": -1}, {"rate": 8000}, {"sample_rate": -1}, {"time_pattern": "%H"}],
 )
 def test_a_wrong_call_fails_at_once(record, stand_in, option):
     with pytest.raises(LeakwiseError, match=next(iter(option))):

@@ -18,6 +18,7 @@ from leakwise.archive import read_results
 from leakwise.archive.rows import RECORDING_COLUMNS
 from leakwise.archive.terminal import TextTable
 from leakwise.cli import main
+from leakwise.detection.spectrum import QuietSpectrum
 
 NOISE = np.random.default_rng(0).normal(scale=0.05, size=40_960)
 
@@ -79,6 +80,35 @@ def test_a_plant_rate_asks_for_the_model_even_on_a_resume():
     asked = score("plant.wav", "--out", "out.csv")
     assert asked.exit_code == 1
     assert "--model" in asked.stderr
+
+
+def test_a_baseline_is_used_and_is_part_of_what_makes_a_row_reusable():
+    soundfile.write("usual.wav", NOISE[::-1] / 8, 4096)
+    detector = Detector("water")
+    baseline = detector.learn_baseline("usual.wav")
+    baseline.save("usual.json")
+
+    def run(*options):
+        is_reused = "unchanged" in score("in", "--out", "out.csv", *options).stderr
+        (row,) = read_results("out.csv")
+        return is_reused, row["excess_db"]
+
+    excess = pytest.approx(20 * np.log10(8), abs=0.5)
+    assert run() == (False, None)
+    assert run("--baseline", "usual.wav") == (False, excess)
+    assert run("--baseline", "usual.json") == (True, excess)
+    assert run("--baseline", "usual.json", "--min-leak", 5) == (False, excess)
+    detector.learn_baseline("in").save("usual.json")
+    assert run("--baseline", "usual.json", "--min-leak", 5) == (False, 0)
+    assert next(read_results("out.csv"))["quiet_spectrum"] == detector.score_file("in/a.wav").quiet_spectrum.to_text()
+
+
+def test_each_channel_has_its_own_spectrum_after_the_columns_of_version_0_1_0():
+    soundfile.write("in/a.wav", np.stack([NOISE, NOISE[::-1] / 10], axis=1), 4096)
+    loud, quiet = csv.DictReader(io.StringIO(score("in", "--format", "csv", "--per", "channel").stdout))
+    assert list(loud)[14:] == ["missing", "channel", "quiet_spectrum", "excess_db"]
+    floors = [QuietSpectrum.from_text(row["quiet_spectrum"]).floor_db for row in (loud, quiet)]
+    assert floors[0] - floors[1] == pytest.approx(20, abs=0.5)
 
 
 def test_lists_and_reading_options():

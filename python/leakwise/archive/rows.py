@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.text import as_text
-from leakwise.detection.result import Result
+from leakwise.detection.result import ChannelResult, Result
 
 Per = Literal["recording", "channel", "event", "window"]
-Row = dict[str, Any]
+ResultRow = dict[str, Any]
 # A recording's values in column order, and for each of its finer rows the values named in DETAILS.
 Record = tuple[list[Any], list[list[Any]]]
 
@@ -33,7 +33,7 @@ _FIRST_COLUMNS: dict[str, type] = {
     "missing": bool,
 }
 # These stand last, so that programs which count columns still find those of version 0.1.0.
-LATER_COLUMNS: dict[str, type] = {}
+LATER_COLUMNS: dict[str, type] = {"quiet_spectrum": str, "excess_db": float}
 RECORDING_COLUMNS = _FIRST_COLUMNS | LATER_COLUMNS
 _ADDED_COLUMNS: dict[str, dict[str, type]] = {
     "recording": {},
@@ -43,7 +43,17 @@ _ADDED_COLUMNS: dict[str, dict[str, type]] = {
 }
 DETAILS = {
     "recording": (),
-    "channel": ("channel", "status", "verdict", "probability", "floor_db", "spread_db", "message", "clipped"),
+    "channel": (
+        "channel",
+        "status",
+        "verdict",
+        "probability",
+        "floor_db",
+        "spread_db",
+        "message",
+        "clipped",
+        *LATER_COLUMNS,
+    ),
     "event": ("channel", "start_s", "end_s", "event_time", "probability"),
     "window": ("channel", "start_s", "score"),
 }
@@ -73,8 +83,13 @@ def to_record(result: Result, per: str) -> Record:
         result.device,
         bool(result.clipped),
         False,
+        *_later_values(result),
     ]
     return values, [] if per == "recording" else list(_details(result, per))
+
+
+def _later_values(result: Result | ChannelResult) -> tuple[str | None, float | None]:
+    return result.quiet_spectrum.to_text() if result.quiet_spectrum else None, _rounded(result.excess_db, 2)
 
 
 def _details(result: Result, per: str) -> Iterator[list[Any]]:
@@ -89,18 +104,18 @@ def _details(result: Result, per: str) -> Iterator[list[Any]]:
             levels = (_rounded(channel.evidence.get(name), 2) for name in ("floor_db", "spread_db"))
             message = as_text(channel.message if channel.status != "ok" and channel.message else result.message) or None
             judgement = channel.status, channel.verdict, _rounded(channel.probability, 4)
-            yield [channel.channel, *judgement, *levels, message, bool(channel.clipped)]
+            yield [channel.channel, *judgement, *levels, message, bool(channel.clipped), *_later_values(channel)]
         else:
             for time, score in zip(channel.window_times.tolist(), channel.window_scores.tolist(), strict=True):
                 yield [channel.channel, round(time, 6), _rounded(score, 6)]
 
 
-def recording_row(values: list[Any]) -> Row:
+def recording_row(values: list[Any]) -> ResultRow:
     """A record's values by column. One that an earlier version stored lacks the later columns."""
     return dict(zip_longest(RECORDING_COLUMNS, values))
 
 
-def to_rows(record: Record, per: str) -> Iterator[Row]:
+def to_rows(record: Record, per: str) -> Iterator[ResultRow]:
     """Every recording gives at least one row, so that one without events, or unjudged, is never lost from view."""
     values, details = record
     row = dict.fromkeys(columns(per)) | recording_row(values)
@@ -109,6 +124,8 @@ def to_rows(record: Record, per: str) -> Iterator[Row]:
         return
     if per == "window" or (per == "channel" and len(details) > 1):
         row["reasons"] = None  # They explain the recording's verdict, not this row's.
+    if per == "window":
+        row["quiet_spectrum"] = None
     for detail in details:
         yield row | dict(zip(DETAILS[per], detail, strict=False))
 

@@ -20,11 +20,13 @@ from leakwise.archive.dispatch import dispatch
 from leakwise.archive.job import Job, Unchanged
 from leakwise.archive.journal import Journal, journal_path, open_journal
 from leakwise.archive.presence import PresenceCheck, mount_points
-from leakwise.archive.rows import Per, Row, columns, recording_row, to_rows
+from leakwise.archive.rows import Per, ResultRow, columns, recording_row, to_rows
 from leakwise.archive.sources import Entry, Paths, Sources
 from leakwise.archive.summary import Summary
-from leakwise.detection.detector import Detector
+from leakwise.detection.baseline import Baseline
+from leakwise.detection.detector import BaselineSource, Detector
 from leakwise.detection.result import Result
+from leakwise.detection.stream import checked_min_leak
 from leakwise.reading import ReadingOptions
 from leakwise.reading.clock import compile_pattern
 from leakwise.reading.decoding import Hints
@@ -39,6 +41,8 @@ def score_archive(
     paths: Paths,
     model: FilePath | Detector | None = None,
     *,
+    baseline: BaselineSource | None = None,
+    min_leak_s: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout_s: float = TIMEOUT_S,
@@ -54,6 +58,10 @@ def score_archive(
         Files, folders, glob patterns, zip files and fsspec URLs.
     model : "water", "ultrasonic", path or Detector, optional
         By default the water model, except that recordings at 88.2 kHz or more are `unsupported`.
+    baseline : Baseline, path or iterable of paths, optional
+        What the sensors usually hear: a baseline, its file, or local recordings to learn it from.
+    min_leak_s : float, optional
+        How long a leak must last, as for `Detector.score`.
     jobs : int, optional
         The most worker processes; by default, the cores allowed. With 0 the files are scored in this process.
     scheduler : str, optional
@@ -81,8 +89,9 @@ def score_archive(
     ...     [result.status for result in score_archive(folder, jobs=0)]
     ['no_signal', 'unreadable']
     """
+    _check_jobs(jobs)
     entries = Sources(paths, exclude, on_skip).entries(stamped=False)
-    job = _job(model, options, None, jobs, timeout_s)
+    job = _job(model, baseline, min_leak_s, options, None, timeout_s)
     return _results(job, entries, jobs, scheduler)
 
 
@@ -100,6 +109,8 @@ def score_to_table(
     model: FilePath | Detector | None = None,
     *,
     per: Per = "recording",
+    baseline: BaselineSource | None = None,
+    min_leak_s: float | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout_s: float = TIMEOUT_S,
@@ -113,7 +124,7 @@ def score_to_table(
 
     Parameters
     ----------
-    paths, model, jobs, scheduler, timeout_s, exclude, **options
+    paths, model, baseline, min_leak_s, jobs, scheduler, timeout_s, exclude, **options
         As for `score_archive`.
     out : path
         The .csv, .jsonl or .parquet file to write. A journal is kept beside it.
@@ -144,13 +155,14 @@ def score_to_table(
     out = Path(out)
     kind = tables.format_of(out)
     columns(per)
+    _check_jobs(jobs)
     check_output(out, force=force, is_ours=_is_replaceable)
     summary = Summary()
     sources = Sources(paths, [*as_names(exclude), out, os.path.realpath(out), journal_path(out)], summary.skip)
     entries = sources.entries(stamped=True)
-    job = _job(model, options, per, jobs, timeout_s)
+    job = _job(model, baseline, min_leak_s, options, per, timeout_s)
     report = progress or (lambda done, total: None)
-    with open_journal(out, _settings(job, is_model_chosen=model is not None), per) as journal:
+    with open_journal(out, _settings(job), per) as journal:
 
         def score(remaining: int) -> None:
             with closing(
@@ -180,12 +192,20 @@ def score_to_table(
     return summary
 
 
-def _job(
-    model: FilePath | Detector | None, options: ReadingOptions, per: str | None, jobs: int | None, timeout_s: float
-) -> Job:
-    """Refuse a wrong call now, rather than once for every file."""
+def _check_jobs(jobs: int | None) -> None:
     if jobs is not None and jobs < 0:
         raise LeakwiseError(f"jobs={jobs} is negative. Give a number of workers, or None for all allowed cores.")
+
+
+def _job(
+    model: FilePath | Detector | None,
+    baseline: BaselineSource | None,
+    min_leak_s: float | None,
+    options: ReadingOptions,
+    per: str | None,
+    timeout_s: float,
+) -> Job:
+    """Refuse a wrong call now, rather than once for every file."""
     if not timeout_s > 0:
         raise LeakwiseError(f"timeout_s={timeout_s} leaves no time. Give seconds, or math.inf to wait for ever.")
     known = list(ReadingOptions.__annotations__)
@@ -196,17 +216,30 @@ def _job(
     if "time_pattern" in given:
         compile_pattern(given["time_pattern"])
     detector = Detector(model) if model is None or isinstance(model, str | os.PathLike) else model
+    if baseline is not None:
+        given["baseline"] = detector.as_baseline(baseline, **options)
+    if min_leak_s is not None:
+        given["min_leak_s"] = checked_min_leak(min_leak_s)
     return Job(detector, given, per, timeout_s)
 
 
-def _settings(job: Job, *, is_model_chosen: bool) -> str:
+def _settings(job: Job) -> str:
     """A digest of all that a result depends on, besides the file."""
-    options = sorted((name, str(value)) for name, value in job.options.items())
-    facts = __version__, list(columns("recording")), job.detector.name, is_model_chosen, options
+    options = sorted((name, _setting_text(value)) for name, value in job.options.items())
+    facts = __version__, list(columns("recording")), job.detector.name, job.detector.is_default, options
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
-def _rows(journal: Journal, per: str, summary: Summary) -> Iterator[Row]:
+def _setting_text(value: object) -> str:
+    """The same whether the command or Python gave it."""
+    if isinstance(value, Baseline):
+        return value.digest
+    if isinstance(value, int | float):
+        return str(float(value))
+    return str(list(value) if isinstance(value, tuple) else value)
+
+
+def _rows(journal: Journal, per: str, summary: Summary) -> Iterator[ResultRow]:
     for kept in journal.kept():
         values, details = json.loads(kept.record)
         row = recording_row(values) | {"path": as_text(kept.path), "missing": kept.is_missing}

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, get_args
 
-from leakwise.archive.rows import RECORDING_COLUMNS, Row
+from leakwise.archive.rows import RECORDING_COLUMNS, ResultRow
 from leakwise.model.verdicts import Status, Verdict
 from leakwise.reading.clock import time_from_name
 
@@ -35,10 +35,10 @@ class CellFault(ValueError):
 class SavedCells:
     """Gives a table's rows their types. `rows` reads the table anew, when a cell's spelling is open to two readings."""
 
-    def __init__(self, rows: Callable[[], Iterable[Row]]) -> None:
+    def __init__(self, rows: Callable[[], Iterable[ResultRow]]) -> None:
         self._rows = rows
 
-    def typed(self, stored: Row) -> Row:
+    def typed(self, stored: ResultRow) -> ResultRow:
         row = {}
         for name, kind in RECORDING_COLUMNS.items():
             value = stored.get(name)
@@ -55,7 +55,7 @@ class SavedCells:
             raise CellFault("the verdict has no probability")
         return row
 
-    def _cell(self, value: Any, name: str, kind: type, stored: Row) -> Any:
+    def _cell(self, value: Any, name: str, kind: type, stored: ResultRow) -> Any:
         text = "" if value is None else str(value)
         word = unicodedata.normalize("NFKC", text).strip().casefold()
         if kind is bool:

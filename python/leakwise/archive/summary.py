@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from leakwise._support.text import as_text
-from leakwise.archive.rows import Row
+from leakwise.archive.rows import ResultRow
 
 _EXAMPLES = 3
 
@@ -60,7 +60,7 @@ class Summary:
         """Those without a verdict."""
         return self.total - sum(self.counts[verdict] for verdict in ("leak", "no_leak", "unsure"))
 
-    def count(self, row: Row) -> None:
+    def count(self, row: ResultRow) -> None:
         """Add a recording's row."""
         self.counts[row["verdict"] or row["status"]] += 1
         if not row["verdict"] and len(self.failures) < _EXAMPLES:

@@ -12,7 +12,7 @@ from leakwise._support.errors import LeakwiseError
 from leakwise._support.extras import require
 from leakwise._support.paths import FilePath
 from leakwise.archive.journal_format import cleaned_row
-from leakwise.archive.rows import LATER_COLUMNS, PERS, RECORDING_COLUMNS, Row, columns
+from leakwise.archive.rows import LATER_COLUMNS, PERS, RECORDING_COLUMNS, ResultRow, columns
 from leakwise.archive.saved_cells import CellFault, SavedCells
 from leakwise.reading.decoding import FileFault
 from leakwise.reading.tables import HEAD_ROWS, Line, plain, read_lines
@@ -33,7 +33,7 @@ def format_of(path: Path) -> str:
     return kind
 
 
-def write_table(path: Path, kind: str, rows: Iterable[Row], per: str) -> None:
+def write_table(path: Path, kind: str, rows: Iterable[ResultRow], per: str) -> None:
     if kind == "parquet":
         _write_parquet(path, iter(rows), per)
     else:
@@ -41,7 +41,7 @@ def write_table(path: Path, kind: str, rows: Iterable[Row], per: str) -> None:
             write_text(file, kind, rows, per)
 
 
-def write_text(file: IO[str], kind: str, rows: Iterable[Row], per: str) -> None:
+def write_text(file: IO[str], kind: str, rows: Iterable[ResultRow], per: str) -> None:
     if kind == "csv":
         write_csv_rows(file, columns(per), (row.values() for row in rows))
         return
@@ -56,7 +56,7 @@ def _parquet() -> Any:
     return require("pyarrow.parquet", "formats", "Parquet")
 
 
-def _write_parquet(path: Path, rows: Iterator[Row], per: str) -> None:
+def _write_parquet(path: Path, rows: Iterator[ResultRow], per: str) -> None:
     arrow = require("pyarrow", "formats", "Parquet")
     types = {str: arrow.string(), float: arrow.float64(), int: arrow.int64(), bool: arrow.bool_()}
     schema = arrow.schema({name: types[kind] for name, kind in columns(per).items()})
@@ -104,7 +104,7 @@ def _column_names(path: Path) -> list[str]:
         return []
 
 
-def read_results(path: FilePath) -> Iterator[Row]:
+def read_results(path: FilePath) -> Iterator[ResultRow]:
     """Read a table that has a row for each recording, even after a spreadsheet has saved it again.
 
     Parameters
@@ -142,7 +142,7 @@ def read_results(path: FilePath) -> Iterator[Row]:
         raise LeakwiseError(f"{path}: {fault}") from fault
 
 
-def _typed_row(number: int, stored: Any, cells: SavedCells) -> Row:
+def _typed_row(number: int, stored: Any, cells: SavedCells) -> ResultRow:
     if not isinstance(stored, dict) or not stored.keys() >= _SIGNATURE:
         raise FileFault("This is not a table of results. Write one with `leakwise score --out`.")
     if "channel" in stored:
@@ -155,7 +155,7 @@ def _typed_row(number: int, stored: Any, cells: SavedCells) -> Row:
         ) from fault
 
 
-def _stored_rows(path: Path) -> Generator[tuple[int, Row], None, None]:
+def _stored_rows(path: Path) -> Generator[tuple[int, ResultRow], None, None]:
     with open(path, "rb") as file:
         if _extension(path) == "parquet":
             groups = _parquet().ParquetFile(file).iter_batches(_PARQUET_GROUP_ROWS, use_threads=False)
@@ -166,7 +166,7 @@ def _stored_rows(path: Path) -> Generator[tuple[int, Row], None, None]:
             yield from _spreadsheet_rows(read_lines(file, _has_header))
 
 
-def _spreadsheet_rows(lines: Iterator[Line]) -> Iterator[tuple[int, Row]]:
+def _spreadsheet_rows(lines: Iterator[Line]) -> Iterator[tuple[int, ResultRow]]:
     header = _header(lines)
     if not header:
         raise FileFault("This is not a table of results. Write one with `leakwise score --out`.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from leakwise._support.text import printable
-from leakwise.archive.rows import Row
+from leakwise.archive.rows import ResultRow
 from leakwise.archive.summary import Summary
 
 # Heading, column, width and number format.
@@ -36,7 +36,7 @@ class TextTable:
     def header(self) -> str:
         return " ".join(["verdict".ljust(_VERDICT_WIDTH), *(name.rjust(n) for name, _, n, _ in self._columns), " path"])
 
-    def lines(self, row: Row) -> Iterator[str]:
+    def lines(self, row: ResultRow) -> Iterator[str]:
         numbers = (("-" if row[key] is None else format(row[key], spec)).rjust(n) for _, key, n, spec in self._columns)
         start = " ".join([(row["verdict"] or row["status"]).ljust(_VERDICT_WIDTH), *numbers, " "])
         path = printable(row["path"])

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 @click.command("score", short_help="Score files and folders.")
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @options.model
+@options.baseline
+@options.min_leak
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write .csv, .jsonl or .parquet. Resumes.")
 @click.option(
     "--per",
@@ -108,14 +110,14 @@ def _print_results(
     names: list[str], per: str, style: str, reasons: bool, progress: Callable[..., None], settings: dict[str, Any]
 ) -> "Summary":
     from leakwise.archive import Summary, score_archive
-    from leakwise.archive.rows import Row, to_record, to_rows
+    from leakwise.archive.rows import ResultRow, to_record, to_rows
     from leakwise.archive.tables import write_text
     from leakwise.archive.terminal import TextTable
 
     summary = Summary()
     results = score_archive(names, on_skip=summary.skip, **settings)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[ResultRow]:
         for done, result in enumerate(results, start=1):
             summary.counts[result.verdict or result.status] += 1
             progress(done, None)
