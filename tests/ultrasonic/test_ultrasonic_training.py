@@ -53,7 +53,7 @@ def test_onnx_equals_torch_at_several_batch_sizes(settings):
 def test_attention_weights_are_the_softmax_of_each_directions_final_state():
     network = build_network(Architecture(attention="dot")).eval()
     maps = torch.cat([getattr(network, name)(torch.from_numpy(RANDOM[name])) for name in RANDOM], 2)
-    states, (final, _) = network.lstm.lstm(maps.transpose(1, 2))
+    states, (final, _) = torch.nn.LSTM.forward(network.lstm.lstm, maps.transpose(1, 2))
     expected = torch.einsum("ntdu,dnu->ndt", states.unflatten(2, (2, -1)), final).softmax(2)
     np.testing.assert_allclose(network.attention(RANDOM), expected.detach(), atol=1e-4)
 

@@ -5,6 +5,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from leakwise.training.examples import Examples
 from leakwise.training.run import Run
 
 History = list[dict[str, float]]  # For each epoch: loss and accuracy, and valid_loss and valid_accuracy if validated.
-_OPTIMISERS = {"nadam": torch.optim.NAdam, "adam": torch.optim.Adam}  # torch's defaults are the papers' settings.
+# torch's defaults are the papers' settings. Only Adam has a fused step.
+_OPTIMISERS = {"nadam": partial(torch.optim.NAdam, foreach=True), "adam": partial(torch.optim.Adam, fused=True)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +60,7 @@ def fit_network(
     network.to(device)
     learnable = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimiser = _OPTIMISERS[schedule.optimiser](
-        learnable, lr=schedule.learning_rate, weight_decay=schedule.weight_decay, foreach=True
+        learnable, lr=schedule.learning_rate, weight_decay=schedule.weight_decay
     )
     epochs = min(schedule.epochs, run.max_epochs or schedule.epochs)
     state: dict[str, Any] = {"history": [], "best": None, "stale": 0}

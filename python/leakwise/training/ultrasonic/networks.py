@@ -10,6 +10,8 @@ from leakwise._support.errors import LeakwiseError
 from leakwise.recipes.base import Inputs
 from leakwise.training.networks.base import LeakNetwork
 from leakwise.training.networks.graph import Graph, affine
+from leakwise.training.networks.layers import BatchNorm, Convolution, join, learning_affine, pool
+from leakwise.training.networks.lstm import BidirectionalLSTM
 
 PATTERNS = ("rms", "spectrum")
 _MAP_LENGTH, _MAP_CHANNELS = 17, 16
@@ -50,12 +52,12 @@ class PatternMap(nn.Module):
         super().__init__()
         self.register_buffer("input_mean", torch.zeros(()))
         self.register_buffer("input_deviation", torch.ones(()))
-        self.first, self.first_norm = nn.Conv1d(microphones, 8, 3), nn.BatchNorm1d(8)
-        self.second, self.second_norm = nn.Conv1d(8, _MAP_CHANNELS, 3), nn.BatchNorm1d(_MAP_CHANNELS)
+        self.first, self.first_norm = Convolution(microphones, 8, 3), BatchNorm(8)
+        self.second, self.second_norm = Convolution(8, _MAP_CHANNELS, 3), BatchNorm(_MAP_CHANNELS)
 
     def forward(self, pattern: Tensor) -> Tensor:
         x = (pattern.transpose(1, 2) - self.input_mean) / self.input_deviation
-        x = nn.functional.max_pool1d(self.first_norm(self.first(x).relu()), 2)
+        x = pool(self.first_norm(self.first(x).relu()))
         return self.second_norm(self.second(x).relu())
 
     def standardise(self, pattern: Tensor) -> None:
@@ -131,7 +133,7 @@ class AttentiveLSTM(nn.Module):
 
     def __init__(self, units: int, *, learned: bool) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(_MAP_CHANNELS, units, batch_first=True, bidirectional=True)
+        self.lstm = BidirectionalLSTM(_MAP_CHANNELS, units)
         for name, bias in self.lstm.named_parameters():
             if name.startswith("bias"):  # As in Keras: one bias, which starts by keeping the forget gate open.
                 bias.data.zero_()[units : 2 * units] = float("_ih" in name)
@@ -142,13 +144,16 @@ class AttentiveLSTM(nn.Module):
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The features, and the attention weights, (n, 2, 34)."""
-        states = self.lstm(maps.transpose(1, 2))[0]
-        states = self.norm(states.flatten(0, 1)).view(*states.shape[:2], 2, -1).permute(2, 0, 1, 3).contiguous()
-        final = torch.stack([states[0, :, -1], states[1, :, 0]])
+        states, final = self.lstm(maps.transpose(1, 2))
+        # Batch norm is affine, so it moves to the query and the context, and all 34 states need not pass through it.
+        scale, shift = (part.view(2, 1, -1) for part in learning_affine(self.norm, states))
+        states = states.transpose(0, 1)
+        final = final * scale + shift
         query = final if self.similarity is None else final @ self.similarity
-        weights = (query[:, :, None] @ states.transpose(2, 3)).softmax(3)
-        features = (torch.cat([(weights @ states)[:, :, 0], final], 2) @ self.mix).tanh()
-        return features.transpose(0, 1).flatten(1), weights[:, :, 0].transpose(0, 1)
+        weights = ((query * scale)[:, :, None] @ states.transpose(2, 3)).softmax(3)
+        context = (weights @ states)[:, :, 0] * scale + shift
+        features = (torch.cat([context, final], 2) @ self.mix).tanh()
+        return features.transpose(0, 1).flatten(1), torch.stack([weights[0, :, 0], weights[1, :, 0].flip(1)], 1)
 
     def write_graph(self, graph: Graph, maps: str) -> str:
         units = self.lstm.hidden_size
@@ -222,7 +227,7 @@ class FusionNetwork(LeakNetwork):
         return self.classifier.write_graph(graph, features)
 
     def _maps(self, rms: Tensor, spectrum: Tensor) -> Tensor:
-        return torch.cat([self.rms(rms), self.spectrum(spectrum)], 2)
+        return join([self.rms(rms), self.spectrum(spectrum)])
 
 
 def build_network(architecture: Architecture, microphones: int = 4) -> LeakNetwork:

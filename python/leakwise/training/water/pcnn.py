@@ -14,6 +14,7 @@ from leakwise.recipes.base import Floats, Inputs
 from leakwise.recipes.water import WaterRecipe
 from leakwise.training.networks.base import LeakNetwork
 from leakwise.training.networks.graph import Graph
+from leakwise.training.networks.layers import BatchNorm, Convolution, join, pool
 
 _POOLED_LAYERS = 2
 _RAW_STRIDE = 20
@@ -52,13 +53,13 @@ class Layer(nn.Module):
         self, channels: int, filters: int, kernel: int, limit: float, *, stride: int = 1, pool: bool = False
     ) -> None:
         super().__init__()
-        self.conv = nn.Conv1d(channels, filters, kernel, stride, padding=stride)
-        self.norm = nn.BatchNorm1d(filters)
+        self.conv = Convolution(channels, filters, kernel, stride, padding=stride)
+        self.norm = BatchNorm(filters)
         self.limit, self.pool = float(limit), pool
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = self.norm(self.conv(x))
-        x = nn.functional.max_pool1d(x, 2) if self.pool else x
+        x = pool(x) if self.pool else x
         return nn.functional.hardtanh(x, 0.0, self.limit) if self.limit else x.relu()
 
     def write_graph(self, graph: Graph, x: str, row: int | None = None) -> str:
@@ -169,7 +170,7 @@ class PCNN(LeakNetwork):
         for spec, stream in zip(self.architecture.streams, self.streams, strict=True):
             x = (raw if spec.input == "raw" else standard)[:, None, slice(*self._columns[spec.input])]
             maps.append(stream(x.clamp(-limit, limit) if limit else x))
-        return torch.cat(maps, dim=2)
+        return join(maps)
 
 
 def _stream(spec: StreamSpec, limit: float) -> Stack:
