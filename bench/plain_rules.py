@@ -1,27 +1,26 @@
 """Plain rules for water recordings, in NumPy and SciPy: the bar that the shipped model must clear."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.signal import spectrogram
 
+from leakwise.detection.result import Result
 from leakwise._support.logistic import fit_logistic, sigmoid
 from leakwise.datasets.clips import Clip
 from leakwise.datasets.splits import balanced_weights
 from leakwise.evaluation.outcomes import Outcome
 
 Measures = dict[str, float]
-# Each rule is a list of witnesses, each a logistic regression on these measures. The first gives the probability,
-# and a verdict needs them all to agree.
-RULES = {
-    "floor": [["floor"]],
-    "floor and unsteadiness": [["floor", "unsteadiness"]],
-    "unsteadiness": [["unsteadiness"]],
-    "floor, agreeing with floor over peak": [["floor"], ["floor_over_peak"]],
-}
+# Each rule is a list of logistic regressions on these measures. The first gives the probability, and a verdict needs
+# them all to agree.
+FLOOR = [["floor"]]
+FLOOR_AND_UNSTEADINESS = [["floor", "unsteadiness"]]
+FLOOR_AND_PEAK = [["floor"], ["floor_over_peak"]]
 
 
+@lru_cache(maxsize=1024)
 def plain_measures(clip: Clip) -> Measures:
     """From a spectrogram of 64 ms frames."""
     samples = clip.samples[0] - clip.samples[0].mean(dtype=np.float64)
@@ -38,21 +37,35 @@ def plain_measures(clip: Clip) -> Measures:
     }
 
 
-def judged_by(
-    rule: str, measures: dict[str, Measures], tested: Sequence[Outcome], teachers: Sequence[Outcome], sureness: float
+def plain_outcomes(
+    rule: list[list[str]],
+    confidence: float,
+    fitted_on: Sequence[Clip],
+    tested: Sequence[Clip],
+    fitted_gains_db: Sequence[float] = (0,),
+    tested_gains_db: Sequence[float] = (0,),
 ) -> list[Outcome]:
-    """`tested`, as the plain rule judges them once it is fitted on `teachers`."""
-    labels = [outcome.leak for outcome in teachers]
-    weights = balanced_weights([outcome.group for outcome in teachers], labels)
-    witnesses = []
-    for names in RULES[rule]:
-        taught, asked = (np.array([[measures[o.name][n] for n in names] for o in part]) for part in (teachers, tested))
-        slopes, bias = fit_logistic(taught, labels, weights)
-        witnesses.append(sigmoid(asked @ slopes + bias))
+    """`tested` at each of its gains, as a plain rule judges them once it is fitted."""
+
+    def table(clips: Sequence[Clip], gains_db: Sequence[float], names: list[str]) -> np.ndarray:
+        return np.array(
+            [[plain_measures(c)[name] + gain * (name == "floor") for name in names] for gain in gains_db for c in clips]
+        )
+
+    repeated = list(fitted_on) * len(fitted_gains_db)
+    labels = [clip.leak for clip in repeated]
+    weights = balanced_weights([clip.group for clip in repeated], labels)
+    probabilities = []
+    for names in rule:
+        slopes, bias = fit_logistic(table(fitted_on, fitted_gains_db, names), labels, weights)
+        probabilities.append(sigmoid(table(tested, tested_gains_db, names) @ slopes + bias))
     outcomes = []
-    for outcome, p in zip(tested, np.transpose(witnesses), strict=True):
+    for clip, p in zip(list(tested) * len(tested_gains_db), np.transpose(probabilities), strict=True):
         verdict = "leak" if (p >= 0.5).all() else "no_leak" if (p < 0.5).all() else "unsure"
-        verdict = verdict if max(p[0], 1 - p[0]) >= sureness else "unsure"
-        result = replace(outcome.result, status="ok", verdict=verdict, probability=float(p[0]))
-        outcomes.append(replace(outcome, result=result))
+        outcomes.append(answered(clip, verdict if max(p[0], 1 - p[0]) >= confidence else "unsure", p[0]))
     return outcomes
+
+
+def answered(clip: Clip, verdict: str, probability: float) -> Outcome:
+    result = Result(status="ok", model="plain", verdict=verdict, probability=float(probability))
+    return Outcome(name=clip.name, leak=clip.leak, group=clip.group, category=None, result=result, loudness_db=0.0)

@@ -1,100 +1,117 @@
-"""Rebuild the shipped water model, and print every figure of its card.
+"""Rebuild a shipped water model, and print every figure of its card.
 
-    python bench/water_accuracy.py ../shared/data --out build/water.onnx
+    python bench/water_accuracy.py DATA --out water.onnx
 
-It makes the `train` call that the card states, then asks the same folds further questions.
+DATA holds the folders loggers, everyday and ambient. This makes the `train` call that the card states, then asks the
+same folds further questions.
 """
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+import plain_rules
+from leakwise import Baseline, Clip, Detector, Trained, train
 from leakwise._support.logistic import sigmoid
 from leakwise._support.progress import progress_bar
-from leakwise.datasets.clips import Clip, load_clips
-from leakwise.datasets.copies import grouped
-from leakwise.detection.stream import score_recording
-from leakwise.evaluation.figures import figures
+from leakwise.datasets.clips import load_clips
+from leakwise.dsp import resample
+from leakwise.evaluation.figures import figures, other_sound_figures, verdict_figures
 from leakwise.evaluation.outcomes import Outcome
-from leakwise.evaluation.report import report_text, show
-from leakwise.model.file import Model
-from leakwise.training.method import Method, make_method
-from leakwise.training.train import Trained, load_other_sounds, other_sound_figures, read_config, train
-from leakwise.training.validation import Fold, Heard, hear, joined
-from plain_rules import RULES, judged_by, plain_measures
+from leakwise.evaluation.report import show
+from leakwise.training.trials import baseline_for_model, score_at_gains, score_clips
+from leakwise.training.validation import Fold
+from plain_rules import answered, plain_measures, plain_outcomes
 
 CONFIG = Path(__file__).parents[1] / "models" / "water.toml"
 SEED = 1000  # Its splits played no part in designing the model.
+GAIN_RANGE_DB = 12
+GAINS_DB = np.linspace(-GAIN_RANGE_DB, GAIN_RANGE_DB, 7)
+ADDED_DB = 6
 QUIET_S = 3
-HOURS_FOR_EACH_SITE = 1
+Judging = Callable[[Fold], list[Outcome]]
 
 
-def method_with(**rule: object) -> Method:
-    tables = {name: table for name, table in read_config(CONFIG).items() if name not in ("method", "card")}
-    return make_method("water", tables | {"rule": tables.get("rule", {}) | rule})
+class Study:
+    """Asks every fold of every split, and prints tables of the answers."""
 
+    def __init__(self, trained: Trained) -> None:
+        self.splits = trained.splits
+        self.clips = [clip for fold in self.splits[0] for clip in fold.clips]
+        self._baselines: dict[int, Baseline] = {}
 
-def network_alone(fold: Fold) -> Heard:
-    """The median window score, cut at 0.5."""
+    def rest(self, fold: Fold) -> list[Clip]:
+        return [clip for clip in self.clips if clip not in fold.clips]
 
-    def judged(outcome: Outcome) -> Outcome:
-        if outcome.result.status != "ok":
-            return outcome
-        p = float(sigmoid(np.mean([s.evidence["network"] for s in outcome.result.channels[0].segments])))
-        return replace(
-            outcome, result=replace(outcome.result, probability=p, verdict="leak" if p >= 0.5 else "no_leak")
+    def make_baseline(self, fold: Fold) -> Baseline:
+        """From the no-leak recordings of all the other sites."""
+        if id(fold) not in self._baselines:
+            self._baselines[id(fold)] = baseline_for_model(fold.model, self.rest(fold))
+        return self._baselines[id(fold)]
+
+    def outcomes(self, judging: Judging) -> list[list[Outcome]]:
+        return [[outcome for fold in split for outcome in judging(fold)] for split in self.splits]
+
+    def row(self, name: str, loggers: Judging, everyday: Judging | None = None) -> None:
+        report = figures(self.outcomes(loggers))
+        cells = [report["model"]["auc"], *(report["verdicts"][n] for n in ("decided", "right_when_decided", "wrong"))]
+        cells.append(everyday and other_sound_figures(self.outcomes(everyday))["called_leak"])
+        print(f"| {name} | " + " | ".join(map(show, cells)) + " |", flush=True)
+
+    def plain_row(self, name: str, rule: list[list[str]], confidence: float, gains_db: Sequence[float] = (0,)) -> None:
+        self.row(
+            f"Plain: {name}",
+            lambda fold: plain_outcomes(rule, confidence, self.rest(fold), fold.clips, gains_db, gains_db),
+            lambda fold: plain_outcomes(rule, confidence, self.rest(fold), fold.other_sounds, gains_db),
         )
 
-    return Heard([judged(o) for o in fold.tested.pipes], [judged(o) for o in fold.tested.others])
+
+def heading(title: str) -> None:
+    print(f"\n| {title} | AUC | Decided | Right when decided | Wrong | Everyday: `leak` |\n" + "|---" * 6 + "|")
 
 
-def comparison(trained: Trained, clips: Sequence[Clip], others: Sequence[Clip]) -> None:
-    measures = {clip.name: plain_measures(clip) for clip in (*clips, *others)}
-
-    def plain(rule: str, sureness: float = 0.5) -> Callable[[Fold], Heard]:
-        def judge(fold: Fold) -> Heard:
-            parts = fold.tested.pipes, [o for o in fold.tested.others if o.result.status == "ok"]
-            return Heard(*(judged_by(rule, measures, part, fold.teachers.pipes, sureness) for part in parts))
-
-        return judge
-
-    both, evidence = method_with(), method_with(leave_out=["network"])
-    judges = {
-        "**evidence and network (shipped)**": lambda fold: fold.judged(both),
-        "evidence alone": lambda fold: fold.judged(evidence),
-        "network alone": network_alone,
-        **{f"plain: {rule}": plain(rule) for rule in RULES},
-        "the last, needing the shipped model's sureness": plain(list(RULES)[-1], trained.model.rule.leak_above),
-    }
-    print("| | AUC | decided | right when decided | everyday: `leak` | everyday: `unsure` |\n" + "|---" * 6 + "|")
-    for name, judge in judges.items():
-        heard = [joined([judge(fold) for fold in split]) for split in trained.splits]
-        pipes, sounds = figures([h.pipes for h in heard]), other_sound_figures([h.others for h in heard])
-        row = [pipes["model"]["auc"], pipes["verdicts"]["decided"], pipes["verdicts"]["right_when_decided"]]
-        print(f"| {name} | " + " | ".join(map(show, [*row, sounds["called_leak"], sounds["unsure"]])) + " |")
+def without_baseline(study: Study) -> None:
+    heading(f"No baseline, gains within {GAIN_RANGE_DB} dB")
+    study.row(
+        "Model",
+        lambda fold: score_at_gains(fold.model, fold.clips, GAIN_RANGE_DB),
+        lambda fold: score_clips(fold.model, fold.other_sounds),
+    )
+    study.row("Model, at the loggers' own gain", lambda fold: score_clips(fold.model, fold.clips))
+    study.plain_row("floor and unsteadiness, beyond 0.25 and 0.75", plain_rules.FLOOR_AND_UNSTEADINESS, 0.75, GAINS_DB)
+    study.plain_row("floor and floor over peak, beyond 0.25 and 0.75", plain_rules.FLOOR_AND_PEAK, 0.75, GAINS_DB)
 
 
-def ambient(model: Model, data: Path) -> None:
-    clips = [replace(clip, samples=clip.samples[:1]) for clip in load_clips(data / "ambient")]
-    outcomes = hear(model, clips)
-    for title, chosen in {
-        "ambient": outcomes,
-        "ambient, water": [o for o in outcomes if o.category == "water"],
-    }.items():
-        verdicts = [outcome.result.verdict for outcome in chosen]
-        counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("leak", "unsure", "no_leak"))
-        print(f"{title}: {counts} of {len(chosen)}; called leak {show(other_sound_figures([chosen])['called_leak'])}")
-    print("  called leak:", [Path(o.name).name for o in outcomes if o.result.verdict == "leak"])
+def with_make_baseline(study: Study) -> None:
+    def scored(fold: Fold, clips: Sequence[Clip]) -> list[Outcome]:
+        return score_clips(fold.model, clips, baseline=study.make_baseline(fold))
+
+    def network_alone(fold: Fold, clips: Sequence[Clip]) -> list[Outcome]:
+        """The median window score, cut at 0.5, as `score_windows` gives it."""
+        pairs = zip(clips, score_clips(fold.model, clips), strict=True)
+        scores = [(c, sigmoid(o.result.channels[0].evidence["network"])) for c, o in pairs if o.result.status == "ok"]
+        return [answered(clip, "leak" if score >= 0.5 else "no_leak", score) for clip, score in scores]
+
+    heading("A baseline of the make, from other sites")
+    study.row("Model", lambda fold: scored(fold, fold.clips), lambda fold: scored(fold, fold.other_sounds))
+    for rate in (3200, 2000):
+        study.row(f"Model, sampled at {rate} Hz", lambda fold, r=rate: scored(fold, [slowed(c, r) for c in fold.clips]))
+    study.row("Network alone", lambda f: network_alone(f, f.clips), lambda f: network_alone(f, f.other_sounds))
+    study.plain_row("floor", plain_rules.FLOOR, 0.5)
+    study.plain_row("floor and floor over peak, beyond 0.35 and 0.65", plain_rules.FLOOR_AND_PEAK, 0.65)
+
+    nights = study.outcomes(lambda fold: scored(fold, [quietest(clip) for clip in fold.clips if not clip.leak]))
+    shares = other_sound_figures(nights)
+    print(f"\nThe quietest {QUIET_S} s of each no-leak logger:", *(f"{n} {show(f)}" for n, f in shares.items()))
 
 
-def other_gains(model: Model, clips: Sequence[Clip]) -> None:
-    """The final model has heard these loggers, so this shows only what gain does."""
-    for gain in (0.05, 1, 4):
-        outcomes = hear(model, [replace(clip, samples=clip.samples * np.float32(gain)) for clip in clips])
-        print(f"gain {gain}: {figures([outcomes])['confusion']}")
+def slowed(clip: Clip, rate: int) -> Clip:
+    return replace(clip, samples=resample(clip.samples, clip.sample_rate, rate, 0.46 * rate), sample_rate=rate)
 
 
 def quietest(clip: Clip) -> Clip:
@@ -103,51 +120,83 @@ def quietest(clip: Clip) -> Clip:
     return replace(clip, samples=stretches[stretches.std(axis=1).argmin()][None])
 
 
-def long_sound(clips: Sequence[Clip], seed: int) -> np.ndarray:
-    """A site's recordings, from random starts and in random order, end to end."""
-    rng, parts = np.random.default_rng(seed), []
-    while sum(map(len, parts)) < HOURS_FOR_EACH_SITE * 3600 * clips[0].sample_rate:
-        samples = clips[rng.integers(len(clips))].samples[0]
-        parts.append(samples[rng.integers(len(samples) // 2) :] - samples.mean())
-    return np.concatenate(parts)
+def with_leak(background: Clip, leak: Clip) -> Clip:
+    """The leak's floor stands ADDED_DB over the background's."""
+    gain = 10 ** ((plain_measures(background)["floor"] + ADDED_DB - plain_measures(leak)["floor"]) / 20)
+    sound = resample(leak.samples - leak.samples.mean(), leak.sample_rate, background.sample_rate, 1800)
+    mixed = background.samples + np.float32(gain) * np.resize(sound, background.samples.shape)
+    return replace(leak, samples=mixed, sample_rate=background.sample_rate)
 
 
-def without_leaks(trained: Trained, clips: Sequence[Clip]) -> None:
-    """Each no-leak site, judged by the model of the fold that left it out."""
-    method, quiet, alarms = method_with(), [], {}
-    for split in trained.splits:
-        quiet.append([])
-        for fold in split:
-            model = replace(fold.model, rule=method.fit_rule(fold.teachers.pipes, fold.teachers.others))
-            sites = {outcome.group for outcome in fold.tested.pipes if not outcome.leak}
-            for site in sorted(sites):
-                own = [clip for clip in clips if clip.group == site and not clip.leak]
-                quiet[-1] += hear(model, [quietest(clip) for clip in own])
-                result = score_recording(model, long_sound(own, len(quiet)), own[0].sample_rate)
-                alarms.setdefault(site, []).append(len(result.events) / HOURS_FOR_EACH_SITE)
-    shares = other_sound_figures(quiet)
-    called = np.mean([sum(outcome.result.verdict == "leak" for outcome in split) for split in quiet])
-    print(f"quietest {QUIET_S} s of {len(quiet[0])} no-leak loggers: {called:.1f} called leak,", end=" ")
-    print(f"{show(shares['called_leak'])}; unsure {show(shares['unsure'])}")
-    rates = {site: round(float(np.mean(counts)), 2) for site, counts in alarms.items()}
-    print(f"false alarms an hour, in spliced recordings: {np.mean(list(rates.values())):.2f}; by site {rates}")
+def halves(fold: Fold) -> Iterator[tuple[list[Clip], Clip]]:
+    for clip in fold.clips:
+        if not clip.leak:
+            first, second = (replace(clip, samples=half) for half in np.array_split(clip.samples, 2, axis=1))
+            yield from (([first], second), ([second], first))
+
+
+def other_days(fold: Fold) -> Iterator[tuple[list[Clip], Clip]]:
+    sound = [clip for clip in fold.clips if not clip.leak]
+    for clip in sound:
+        if others := [other for other in sound if other.group == clip.group and other is not clip]:
+            yield others, clip
+
+
+def with_own_baseline(study: Study) -> None:
+    print(f"\n| The place's own baseline, a real leak added {ADDED_DB} dB up | Found | Cleared | False alarms |", end="")
+    print(" Sound pipes cleared |\n" + "|---" * 5 + "|")
+
+    def by_model(fold: Fold, usual: list[Clip], clips: list[Clip]) -> list[Outcome]:
+        return score_clips(fold.model, clips, baseline=baseline_for_model(fold.model, usual))
+
+    def by_floor(fold: Fold, usual: list[Clip], clips: list[Clip]) -> list[Outcome]:
+        limit = np.median([plain_measures(clip)["floor"] for clip in usual]) + ADDED_DB / 2
+        loud = [plain_measures(clip)["floor"] > limit for clip in clips]
+        return [answered(c, "leak" if is_loud else "no_leak", is_loud) for c, is_loud in zip(clips, loud, strict=True)]
+
+    baselines = {"The other half of the recording": halves, "The logger's other days": other_days}
+    for (title, pairs), (name, judge) in product(baselines.items(), {"model": by_model, "plain": by_floor}.items()):
+
+        def judging(fold: Fold, pairs: Callable = pairs, judge: Callable = judge) -> list[Outcome]:
+            leaks = [clip for clip in fold.clips if clip.leak]
+            cases = ((usual, [tested, *(with_leak(tested, leak) for leak in leaks)]) for usual, tested in pairs(fold))
+            return [outcome for usual, clips in cases for outcome in judge(fold, usual, clips)]
+
+        outcomes = study.outcomes(judging)
+        leaks, sound = (verdict_figures([[o for o in split if o.leak == y] for split in outcomes]) for y in (1, 0))
+        cells = leaks["right"], leaks["wrong"], sound["wrong"], sound["right"]
+        print(f"| {title}: {name} | " + " | ".join(map(show, cells)) + " |", flush=True)
+
+
+def final_model(trained: Trained, study: Study, data: Path) -> None:
+    """It has heard the loggers, so they show only what gain does. It has not heard the ambient sounds."""
+    model = trained.model
+    ambient = [replace(clip, samples=clip.samples[:1]) for clip in load_clips(data / "ambient")]
+    for title, baseline in (("no baseline", None), ("the loggers' baseline", Baseline.from_dict(model.baseline))):
+        outcomes = score_clips(model, ambient, baseline=baseline)
+        leaks = [Path(outcome.name).name for outcome in outcomes if outcome.result.verdict == "leak"]
+        print(f"\nAmbient sounds, {title}: {dict(Counter(o.result.verdict for o in outcomes))} {leaks}")
+    for gain in (0.05, 0.25, 1, 4, 9.81):
+        outcomes = score_clips(model, study.clips, gain_db=20 * np.log10(gain))
+        print(f"No baseline, gain {gain}: {figures([outcomes])['confusion']}")
+    print(Detector(model).rule, model.card["int8_gate"], sep="\n")
 
 
 def print_card(trained: Trained, data: Path) -> None:
-    clips = grouped(load_clips(data / "loggers"))
-    print(report_text(trained.report), trained.model.rule, trained.model.card["int8_gate"], sep="\n\n", end="\n\n")
-    comparison(trained, clips, load_other_sounds(data / "everyday", trained.model.recipe.segment_s))
-    ambient(trained.model, data)
-    other_gains(trained.model, clips)
-    without_leaks(trained, clips)
+    study = Study(trained)
+    without_baseline(study)
+    with_make_baseline(study)
+    with_own_baseline(study)
+    final_model(trained, study, data)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds loggers, everyday and ambient")
     parser.add_argument("--out", type=Path, required=True, help="the model file to write")
-    arguments = parser.parse_args()
+    parser.add_argument("--config", type=Path, default=CONFIG, help="its settings")
+    given = parser.parse_args()
     with progress_bar() as progress:
-        loggers, everyday = arguments.data / "loggers", arguments.data / "everyday"
-        result = train(loggers, arguments.out, config=CONFIG, other_sounds=everyday, seed=SEED, progress=progress)
-    print_card(result, arguments.data)
+        loggers, everyday = given.data / "loggers", given.data / "everyday"
+        result = train(loggers, given.out, config=given.config, other_sounds=everyday, seed=SEED, progress=progress)
+    print_card(result, given.data)

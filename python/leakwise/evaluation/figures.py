@@ -67,6 +67,7 @@ def verdict_measure(leak: Sequence[bool], verdicts: Sequence[str | None]) -> Mea
     decided = (said == "leak") | (said == "no_leak")
     return lambda weights: {
         "decided": share(weights, decided, np.ones(len(said))),
+        "right": share(weights, decided & ((said == "leak") == truth), np.ones(len(said))),
         "wrong": share(weights, decided & ((said == "leak") != truth), np.ones(len(said))),
         "right_when_decided": share(weights, decided & ((said == "leak") == truth), decided),
         "leaks_called_no_leak": share(weights, truth & (said == "no_leak"), truth),
