@@ -28,10 +28,11 @@ _MOST_HEAD_BYTES = 1 << 16
 _LEAST_SPREAD_DB = 2.0  # However alike its recordings were, a place differs this much from one day to another.
 _IGNORED_RISE_DB = 3.0  # A source that adds less is weaker than the background itself.
 _IGNORED_FALL_DB = 9.0  # A night may be this much quieter than usual.
-_OCTAVE_CAUTION = 3.0  # There are many octaves to stand out in by chance, so their spread counts threefold.
+_OCTAVE_HANDICAP = 2.0  # Spreads. There are many octaves to stand out in by chance, and only one floor.
 
 _FLOOR_SHARE_OF_BAND_SPREAD = 0.6  # Bands that differ mean places that differ, even if their floors happen to agree.
 _DEVIATIONS_PER_MAD = 1.4826
+_OUTLIER_SPREADS = 3.0
 
 
 class Excess(NamedTuple):
@@ -54,7 +55,7 @@ class ChannelBaseline:
 
     @classmethod
     def of(cls, levels: Levels, floor_from: int) -> Self:
-        """From spectra, (n, bands), with medians throughout, so that a few leaks among them do no harm."""
+        """From spectra, (n, bands), leaving out outliers, so that a few leaks among them do no harm."""
         is_common = 2 * np.isfinite(levels).sum(axis=0) >= len(levels)
         levels = np.where(is_common, levels, np.nan)
         is_whole = np.isfinite(levels[:, is_common]).all(axis=1)
@@ -141,13 +142,13 @@ class Baseline:
     def excess(self, levels: Levels, channel: int = 0) -> Excess:
         """Compare spectra's levels, (..., bands), with one channel's usual ones, on the bands that both hold."""
         own = self.channels[channel]
-        usual, octave_scales = self._arrays[channel]
+        usual, handicaps_db, band_scales = self._arrays[channel]
         bands_db = levels - usual
         floor_db = self._floor_excess_db(levels[..., self.floor_from :], usual[self.floor_from :], own.floor_db)
         floor_scale = math.hypot(own.floor_spread_db, _LEAST_SPREAD_DB)
 
         def standing_out(sign: int, ignored_db: float) -> Levels:
-            by_band = (sign * bands_db - ignored_db) / octave_scales
+            by_band = (sign * bands_db - handicaps_db - ignored_db) / band_scales
             by_octave = by_band[..., self._octaves].min(axis=-1)
             return np.fmax((sign * floor_db - ignored_db) / floor_scale, np.fmax.reduce(by_octave, axis=-1))
 
@@ -212,10 +213,10 @@ class Baseline:
             raise LeakwiseError(f"Cannot read the baseline {path}: {error}") from error
 
     @cached_property
-    def _arrays(self) -> list[tuple[Levels, Levels]]:
-        """Each channel's usual levels, and the unit of each band's excess."""
+    def _arrays(self) -> list[tuple[Levels, Levels, Levels]]:
+        """For each channel, band by band: the usual level, an octave's handicap, and the unit of its excess."""
         pairs = (np.array([c.levels_db, c.spreads_db], np.float64) for c in self.channels)
-        return [(usual, np.hypot(_OCTAVE_CAUTION * spreads, _LEAST_SPREAD_DB)) for usual, spreads in pairs]
+        return [(usual, _OCTAVE_HANDICAP * spreads, np.hypot(spreads, _LEAST_SPREAD_DB)) for usual, spreads in pairs]
 
     @cached_property
     def _octaves(self) -> NDArray[np.intp]:
@@ -235,13 +236,17 @@ class Baseline:
 
 
 def usual_and_spread(levels: Levels) -> tuple[Levels, Levels]:
-    """The median along the first axis, and a standard deviation that outliers do not move. NaN is passed over."""
-    with warnings.catch_warnings():
+    """The mean and standard deviation along the first axis, without outliers and NaN.
+
+    Medians find the outliers. They would serve as the answer too, but vary too much among a few recordings.
+    """
+    with warnings.catch_warnings(), np.errstate(invalid="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)  # A band that nothing holds stays NaN.
         median = np.nanmedian if np.isnan(levels).any() else np.median
-        usual = median(levels, axis=0)
-        deviation = median(np.abs(levels - usual), axis=0)
-    return usual, _DEVIATIONS_PER_MAD * deviation
+        distances = np.abs(levels - median(levels, axis=0))
+        rough_spread = np.hypot(_DEVIATIONS_PER_MAD * median(distances, axis=0), _LEAST_SPREAD_DB)
+        is_kept = distances <= _OUTLIER_SPREADS * rough_spread
+        return levels.mean(axis=0, where=is_kept), levels.std(axis=0, where=is_kept)
 
 
 def is_baseline_file(path: Path) -> bool:

@@ -18,7 +18,7 @@ from leakwise.recipes.base import Recipe
 from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, NETWORK_GUARD, Cue, Evidence
 from leakwise.training.trials import Trials
 
-_UNKNOWN_GAIN_CONFIDENCES = (0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
+_UNKNOWN_GAIN_CONFIDENCES = tuple(percent / 100 for percent in range(66, 96, 2))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,10 +21,10 @@ from leakwise.training.examples import Examples, clip_windows
 
 Spectra = NDArray[np.complex64]  # (windows, bins)
 _EQ_POINTS_HZ = (30, 80, 200, 450, 900, 1800)
-# Levels in the hiss band, in dB over the usual background.
-_LEAK_DB = (6.0, 18.0)  # Of a simulated leak. A real one keeps its own.
+# Levels in the hiss band, in dB over the usual background, for sounds that have none of their own.
+_LEAK_DB = (6.0, 18.0)
 _OTHER_SOUND_DB = (0.0, 18.0)
-_SIMULATED_BACKGROUND_DB = (-12.0, 4.0)
+_BACKGROUND_DB = (-12.0, 4.0)
 _TURNED_DOWN_DB = (-30.0, -15.0)  # A leak this much fainter than it was is lost in the background, and counts as none.
 _LOUDER_DB, _LOUDER_SHARE = 30.0, 0.25  # Some leaks and other sounds are far louder, and must keep their labels.
 
@@ -38,6 +38,7 @@ class Augmentation:
     real_no_leak_share: float = 0.8  # Of the backgrounds, likewise.
     other_sounds_share: float = 0.4  # Of the no-leak windows: these get a sound from no pipe over their background.
     mixed_share: float = 0.25  # Of the leak windows: these get a passing noise over them.
+    swapped_share: float = 0.4  # Of all windows.
     simulated_scenes: int = 2000
     equaliser_db: float = 6.0
     gain_db: float = 1.5
@@ -62,8 +63,14 @@ class Mixer:
         usual = float(np.median([self._floors[clip] for clip in self._usable(clips, leak=False)]))
         leak = np.arange(count) < count // 2
 
-        mixture = self._sources(clips, False, count, settings.real_no_leak_share, usual, _SIMULATED_BACKGROUND_DB, rng)
+        mixture = self._sources(clips, False, count, settings.real_no_leak_share, usual, _BACKGROUND_DB, rng)
         leaks = self._sources(clips, True, count, settings.real_leak_share, usual, _LEAK_DB, rng)
+        # Some leaks and backgrounds change places, each at the other's level, so a pipe's resonances say nothing either.
+        swapped = np.flatnonzero(rng.random(count) < settings.swapped_share)
+        mixture[swapped], leaks[swapped] = (
+            self._at_levels(leaks[swapped], usual * _amplitudes(rng.uniform(*_BACKGROUND_DB, len(swapped)))),
+            self._at_levels(mixture[swapped], usual * _amplitudes(rng.uniform(*_LEAK_DB, len(swapped)))),
+        )
         turned_down = _amplitudes(rng.uniform(*_TURNED_DOWN_DB, count))
         leaks *= np.where(leak[:, None], self._sometimes_louder(count, rng), turned_down)
         mixture += leaks
