@@ -6,10 +6,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.signal import spectrogram
 
-from leakwise.detection.result import Result
 from leakwise._support.logistic import fit_logistic, sigmoid
 from leakwise.datasets.clips import Clip
 from leakwise.datasets.splits import balanced_weights
+from leakwise.detection.result import Result
 from leakwise.evaluation.outcomes import Outcome
 
 Measures = dict[str, float]

@@ -143,7 +143,9 @@ def other_days(fold: Fold) -> Iterator[tuple[list[Clip], Clip]]:
 
 
 def with_own_baseline(study: Study) -> None:
-    print(f"\n| The place's own baseline, a real leak added {ADDED_DB} dB up | Found | Cleared | False alarms |", end="")
+    print(
+        f"\n| The place's own baseline, a real leak added {ADDED_DB} dB up | Found | Cleared | False alarms |", end=""
+    )
     print(" Sound pipes cleared |\n" + "|---" * 5 + "|")
 
     def by_model(fold: Fold, usual: list[Clip], clips: list[Clip]) -> list[Outcome]:
