@@ -203,6 +203,19 @@ void bind_kernels(py::module_& module) {
                      "the matrices do not fit");
              return self.cepstrum(settings, bank.values(), mixing.values(), floor, energy_scale);
            })
+      .def("log_bands",
+           [](const Kernels& self, const FrameSettings& settings, const py::array& array, float floor, float scale) {
+             const Rows bank(array);
+             require(bank.n == settings.bins.second - settings.bins.first && bank.count >= 1,
+                     "expected a weight a bin");
+             return self.log_bands(settings, bank.values(), floor, scale);
+           })
+      .def("product",
+           [](const Kernels& self, const py::array& array) {
+             const Rows matrix(array);
+             require(matrix.n >= 1, "the matrix has no columns");
+             return self.product(matrix.values(), matrix.n);
+           })
       .def("resampler", [](const Kernels& self, const py::array& array, uint64_t step, uint64_t denominator) {
         const Rows table(array);
         require(table.count >= 2 && table.n >= 1 && step >= 1 && denominator >= 1 && denominator < uint64_t{1} << 52,

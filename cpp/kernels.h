@@ -108,6 +108,10 @@ struct Kernels {
   /// rows are interpolated.
   std::shared_ptr<ResamplePlan> (*resampler)(const float* table, size_t phases, size_t taps, uint64_t step,
                                              uint64_t denominator);
+  /// scale times log(max(bank x spectrum, floor)), with `bank` as in `cepstrum`.
+  std::shared_ptr<FramePlan> (*log_bands)(FrameSettings settings, std::vector<float> bank, float floor, float scale);
+  /// matrix x row, for a matrix whose rows are `width` long.
+  std::shared_ptr<RowPlan> (*product)(std::vector<float> matrix, size_t width);
 };
 
 }  // namespace leakwise

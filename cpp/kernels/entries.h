@@ -16,6 +16,8 @@ std::shared_ptr<FramePlan> make_cepstrum(FrameSettings settings, std::vector<flo
                                          float floor, float energy_scale);
 std::shared_ptr<ResamplePlan> make_resampler(const float* table, size_t phases, size_t taps, uint64_t step,
                                              uint64_t denominator);
+std::shared_ptr<FramePlan> make_log_bands(FrameSettings settings, std::vector<float> bank, float floor, float scale);
+std::shared_ptr<RowPlan> make_product(std::vector<float> matrix, size_t width);
 
 /// As `detrend`, for the mean alone. Only other kernels use it.
 void remove_mean(const float* x, size_t n, float* out);

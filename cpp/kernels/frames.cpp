@@ -147,12 +147,12 @@ class Spectrogram : public Frames {
   std::vector<float> scales_;
 };
 
-class Cepstrum : public Frames {
- public:
-  Cepstrum(FrameSettings settings, const std::vector<float>& bank, const std::vector<float>& mixing, float floor,
-           float energy_scale)
-      : Frames(std::move(settings)), floor_(floor), energy_scale_(energy_scale) {
-    const size_t bins = bin_count(), filters = bank.size() / bins;
+/// Frames that go through a filter bank and a logarithm.
+class Banked : public Frames {
+ protected:
+  Banked(FrameSettings settings, const std::vector<float>& bank, float floor)
+      : Frames(std::move(settings)), floor_(floor) {
+    const size_t bins = bin_count();
     for (const float* row = bank.data(); row < bank.data() + bank.size(); row += bins) {
       Range span = {0, bins};
       while (span.first < bins && row[span.first] == 0) ++span.first;
@@ -160,17 +160,18 @@ class Cepstrum : public Frames {
       spans_.push_back(span);
       for (size_t k = span.first; k < span.second; ++k) weights_.push_back(row[k] * bin_scale());
     }
-    terms_ = mixing.size() / filters;
-    for (size_t first = 0; first < terms_; first += kTogether)
-      for (size_t filter = 0; filter < filters; ++filter)
-        for (size_t term = first; term < first + kTogether; ++term)
-          mixing_.push_back(term < terms_ ? mixing[term * filters + filter] : 0);
-    outputs = terms_ + (energy_scale != 0);
-    spare_ = filters;
   }
 
- private:
-  static constexpr size_t kTogether = 4;  ///< Terms summed at once. It divides kLanes, so `values` has room.
+  size_t filter_count() const { return spans_.size(); }
+
+  void filter(const Vec* bins, Vec* bands) const {
+    const float* weight = weights_.data();
+    for (const auto& [first, stop] : spans_) {
+      Vec total = zero();
+      for (size_t k = first; k < stop; ++k) total = fma(bins[k], Vec(*weight++), total);
+      *bands++ = total;
+    }
+  }
 
   /// NaN and infinity give NaN. A third the work of a general logarithm, since the floor is a normal number.
   Vec floored_log(Vec v) const {
@@ -185,31 +186,63 @@ class Cepstrum : public Frames {
     return fma(to_float(exponent), Vec(0.69314718f), fma(fit, f, v * zero()));
   }
 
+ private:
+  std::vector<Range> spans_;  ///< The bins under each filter.
+  std::vector<float> weights_;
+  float floor_;
+};
+
+class LogBands : public Banked {
+ public:
+  LogBands(FrameSettings settings, const std::vector<float>& bank, float floor, float scale)
+      : Banked(std::move(settings), bank, floor), scale_(scale) {
+    outputs = filter_count();
+  }
+
+ private:
+  void finish(Vec* bins, Vec, Vec* values) const override {
+    filter(bins, values);
+    for (size_t i = 0, count = outputs; i < count; ++i) values[i] = floored_log(values[i]) * scale_;
+  }
+
+  float scale_;
+};
+
+class Cepstrum : public Banked {
+ public:
+  Cepstrum(FrameSettings settings, const std::vector<float>& bank, const std::vector<float>& mixing, float floor,
+           float energy_scale)
+      : Banked(std::move(settings), bank, floor), energy_scale_(energy_scale) {
+    const size_t filters = filter_count();
+    terms_ = mixing.size() / filters;
+    for (size_t first = 0; first < terms_; first += kTogether)
+      for (size_t filter = 0; filter < filters; ++filter)
+        for (size_t term = first; term < first + kTogether; ++term)
+          mixing_.push_back(term < terms_ ? mixing[term * filters + filter] : 0);
+    outputs = terms_ + (energy_scale != 0);
+    spare_ = filters;
+  }
+
+ private:
+  static constexpr size_t kTogether = 4;  ///< Terms summed at once. It divides kLanes, so `values` has room.
+
   void finish(Vec* bins, Vec energy, Vec* values) const override {
-    const size_t filters = spans_.size();
+    const size_t filters = filter_count();
     Vec* const logs = bins + bin_count();
-    const float* weight = weights_.data();
-    for (size_t filter = 0; filter < filters; ++filter) {
-      Vec total = zero();
-      for (size_t k = spans_[filter].first, stop = spans_[filter].second; k < stop; ++k)
-        total = fma(bins[k], Vec(*weight++), total);
-      logs[filter] = total;
-    }
-    for (size_t filter = 0; filter < filters; ++filter) logs[filter] = floored_log(logs[filter]);
+    filter(bins, logs);
+    for (size_t i = 0; i < filters; ++i) logs[i] = floored_log(logs[i]);
     const float* mixing = mixing_.data();
     for (size_t first = 0; first < terms_; first += kTogether) {
       Vec totals[kTogether] = {zero(), zero(), zero(), zero()};
-      for (size_t filter = 0; filter < filters; ++filter, mixing += kTogether)
-        unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { totals[j] = fma(logs[filter], Vec(mixing[j]), totals[j]); });
+      for (size_t i = 0; i < filters; ++i, mixing += kTogether)
+        unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { totals[j] = fma(logs[i], Vec(mixing[j]), totals[j]); });
       unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { values[first + j] = totals[j]; });
     }
     if (energy_scale_ != 0) values[terms_] = floored_log(energy) * energy_scale_;
   }
 
-  std::vector<Range> spans_;  ///< The bins under each filter.
-  std::vector<float> weights_, mixing_;
+  std::vector<float> mixing_;
   size_t terms_;
-  float floor_;
   float energy_scale_;
 };
 
@@ -217,6 +250,10 @@ class Cepstrum : public Frames {
 
 std::shared_ptr<FramePlan> make_spectrogram(FrameSettings settings, std::vector<float> scales) {
   return std::make_shared<Spectrogram>(std::move(settings), std::move(scales));
+}
+
+std::shared_ptr<FramePlan> make_log_bands(FrameSettings settings, std::vector<float> bank, float floor, float scale) {
+  return std::make_shared<LogBands>(std::move(settings), bank, floor, scale);
 }
 
 std::shared_ptr<FramePlan> make_cepstrum(FrameSettings settings, std::vector<float> bank, std::vector<float> mixing,

@@ -167,6 +167,11 @@ void test_frames(const Kernels& kernels, size_t frame) {
   expect_close("spectrogram", frame, powers, expected, 2e-5);
   cepstrum->run(x.data(), 1, n, values.data());
   expect_close("cepstrum", frame, values, cepstra(widen(x)), 1e-5);
+  Floats levels(frames);
+  kernels.log_bands(settings, Floats(bins, 0.5f), 0.1f, 2.0f)->run(x.data(), 1, n, levels.data());
+  Doubles first_terms;
+  for (size_t t = 0; t < frames; ++t) first_terms.push_back(values[2 * t]);
+  expect_close("log_bands", frame, levels, first_terms, 1e-6);
 
   Floats mask(n / 2 + 1), unit(n), pooled(2);
   std::fill(mask.begin() + 1, mask.begin() + n / 3, 1.0f);
@@ -180,6 +185,18 @@ void test_frames(const Kernels& kernels, size_t frame) {
   for (size_t i = 0; i < each.size(); ++i) means[i % 2] += each[i] / frames;
   expect_close("unit window", n, unit, y, 1e-5);
   expect_close("pooled cepstrum", n, pooled, means, 1e-5);
+}
+
+void test_product(const Kernels& kernels, size_t outputs) {
+  const size_t width = 5, rows = 11;
+  const Floats matrix = noise(outputs * width), x = noise(rows * width);
+  Floats out(rows * outputs);
+  kernels.product(matrix, width)->run(x.data(), rows, out.data());
+  Doubles expected(out.size());
+  for (size_t i = 0; i < expected.size(); ++i)
+    for (size_t k = 0; k < width; ++k)
+      expected[i] += double{matrix[i % outputs * width + k]} * x[i / outputs * width + k];
+  expect_close("product", outputs, out, expected, 1e-6);
 }
 
 void test_resampler(const Kernels& kernels, size_t taps, size_t phases, uint64_t step, uint64_t denominator) {
@@ -209,6 +226,7 @@ void test_all(const Kernels& kernels) {
   std::iota(sizes.begin(), sizes.end(), 1);
 
   for (size_t frame : {1, 2, 3, 7, 15, 16, 17, 22, 33, 42, 64, 67, 256, 400}) test_frames(kernels, frame);
+  for (size_t outputs : sizes) test_product(kernels, outputs);
   sizes.insert(sizes.end(), {211, 1024, 2205, 4000, 10000});
   for (size_t n : sizes) test_time_domain(kernels, n), test_transform(kernels, n);
   test_resampler(kernels, 44, 125, 64, 125);

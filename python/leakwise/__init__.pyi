@@ -20,8 +20,10 @@ from .detection.stream import Stream as Stream
 from .detection.stream import Window as Window
 from .dsp import TFD_NAMES as TFD_NAMES
 from .dsp import WATER_FEATURE_NAMES as WATER_FEATURE_NAMES
+from .dsp import deltas as deltas
 from .dsp import detrend as detrend
 from .dsp import fft_weight as fft_weight
+from .dsp import log_mel as log_mel
 from .dsp import mfcc as mfcc
 from .dsp import sliding_rms as sliding_rms
 from .dsp import tfd as tfd

@@ -2,8 +2,10 @@
 
 from leakwise.dsp.arguments import as_samples
 from leakwise.dsp.core import instruction_set, instruction_sets
-from leakwise.dsp.frames import mel_bank, mfcc, spectrogram
+from leakwise.dsp.derivatives import deltas
+from leakwise.dsp.frames import spectrogram
 from leakwise.dsp.levels import detrend, inspect_windows, sliding_rms
+from leakwise.dsp.mel import log_mel, mel_bank, mfcc
 from leakwise.dsp.resampling import Resampler, resample
 from leakwise.dsp.spectra import fft_weight, ultrasonic_patterns
 from leakwise.dsp.water import (
@@ -21,11 +23,13 @@ __all__ = [
     "WATER_FEATURE_NAMES",
     "Resampler",
     "as_samples",
+    "deltas",
     "detrend",
     "fft_weight",
     "inspect_windows",
     "instruction_set",
     "instruction_sets",
+    "log_mel",
     "mel_bank",
     "mfcc",
     "resample",

@@ -11,7 +11,8 @@ from leakwise import _core
 from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import Band, Floats, as_samples, band_bins, rate_hz
 from leakwise.dsp.core import plan, transform
-from leakwise.dsp.frames import mfcc_plan
+from leakwise.dsp.derivatives import WIDTHS, derivative_weights
+from leakwise.dsp.mel import MelSettings, cepstrum_plan
 
 TFD_NAMES = (
     "mean",
@@ -116,8 +117,9 @@ def _through_delta(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """The weights on frames that equal `weights` on their deltas, with edge frames repeated."""
     frames = np.arange(len(weights))
     result = np.zeros(len(weights))
-    for lag in (-2, -1, 1, 2):
-        np.add.at(result, np.clip(frames + lag, 0, len(weights) - 1), weights * lag / 10)
+    width = WIDTHS["water"]
+    for lag, share in enumerate(derivative_weights(width, 1), start=-(width // 2)):
+        np.add.at(result, np.clip(frames + lag, 0, len(weights) - 1), weights * share)
     return result
 
 
@@ -130,7 +132,8 @@ class _WaterPlan(NamedTuple):
 def _water_plan(
     size: int, sample_rate: Any, band: Any, n_mfcc: int, n_mels: int, frame: int, hop: int, fmin: float, fmax: float
 ) -> _WaterPlan:
-    cepstrum = mfcc_plan(frame, hop, sample_rate, n_mfcc, n_mels, fmin, fmax)
+    settings = MelSettings(frame=frame, hop=hop, n_mfcc=n_mfcc, n_mels=n_mels, fmin=fmin, fmax=fmax)
+    cepstrum = cepstrum_plan(sample_rate, settings)
     if size < frame:
         raise LeakwiseError(
             f"Windows of {size} samples are shorter than frame={frame}. Pass (..., samples) with time last."
