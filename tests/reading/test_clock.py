@@ -20,6 +20,13 @@ STAMPS = {
     "20240304T023015+0530.wav": "2024-03-04T02:30:15+05:30",
     "20240304_023015_0100.wav": "2024-03-04T02:30:15",
     "20240304_023015123.wav": "2024-03-04T02:30:15.123000",
+    "20240304T023015-0500.wav": "2024-03-04T02:30:15-05:00",
+    "202403040230.wav": "2024-03-04T02:30:00",
+    "20240304_0230_to_20240304_0330.wav": "2024-03-04T02:30:00",
+    "20010101_20240102.wav": None,
+    "5678.201012130000.wav": None,
+    "2011_03_04_24.wav": None,
+    "2011_12_03_04_02_30_15.wav": None,
     "03-04-2024.wav": None,
     "03-04-2024-10-11-12.wav": None,
     "20240231.wav": None,
@@ -49,10 +56,17 @@ def test_the_computers_zone_plays_no_part(monkeypatch):
         ("v7_03-04-2024_0230_b.wav", "%d-%m-%Y_%H%M"),
         ("a/3 Apr 24/0230.wav", "%d %b %y/%H%M"),
         ("1_0403240230.wav", "%m%d%y%H%M"),
+        ("67416073.240403023000.wav", "%y%m%d%H%M%S"),
+        ("1211121_2404030230.wav", "%y%m%d%H%M"),
     ],
 )
 def test_a_pattern_is_found_inside_the_name(name, pattern):
     assert time_from_name(name, pattern).isoformat() == "2024-04-03T02:30:00"
+
+
+def test_a_pattern_that_fits_the_serial_number_too_gives_no_time():
+    assert time_from_name("120304_240403.wav", "%y%m%d") is None
+    assert time_from_name("120304_240403.wav", "_%y%m%d").isoformat() == "2024-04-03T00:00:00"
 
 
 @pytest.mark.parametrize("pattern", ["DD-MM-YYYY", "%H%M", "%Y-%m-%d %Q", "%Y%m%d%m"])

@@ -1,9 +1,7 @@
-import zipfile
-
 import pytest
 
 from leakwise import LeakwiseError
-from leakwise.reading import LabelledRecording, read_labels, read_table
+from leakwise.reading import LabelledRecording, read_labels
 
 
 @pytest.fixture
@@ -26,6 +24,8 @@ def labels(tmp_path):
         "\ufeffSurvey of 2024\r\n;;\r\n File Name ;LABEL;Site\r\nsub\\a.wav;Leak;007\r\n;;\r\né.wav;No Leak;\r\n",
         "group\tnotes\tlabel\tpath\n007\tloud, steady\t1\t.\\SUB\\A.WAV\n\t\t0.0\te\u0301.wav",
         'path, label, group\n"sub/a.wav", TRUE, 007\npath, label, group\né.wav, normal\né.wav, NoLeak\n',
+        "path;label;group\r\nsub/a.wav;leak;007\r\né.wav;no_leak;\r\n".encode("cp1252"),
+        "path\tlabel\tgroup\r\nsub/a.wav\tleak\t007\r\né.wav\tno_leak\t\r\n".encode("utf-16"),
     ],
 )
 def test_tables_as_people_write_them(labels, tmp_path, text):
@@ -49,7 +49,7 @@ def test_tables_as_people_write_them(labels, tmp_path, text):
         ('path,label,note\nsub/a.wav,1,"loud\né.wav,0,\n', "Row 2 opens a quote"),
         ("path,kind\nsub/a.wav,1\n", "path and label"),
         ("path,label\n", "no recordings"),
-        ("path,label\né.wav,1\n".encode("cp1252"), "not UTF-8"),
+        ("path,label,group\né.wav,1,#REF!\n", "Row 2: the group is #REF!"),
     ],
 )
 def test_a_fault_names_its_row(labels, text, cause):
@@ -72,7 +72,7 @@ def test_one_site_spelled_two_ways_is_one_group(labels):
         ("NOLEAK", (False, None)),
         ("leak-free", (False, None)),
         ("normal", (False, None)),
-        ("leak_study/no_leak", (False, None)),
+        ("leak_study/leak", (True, None)),
         ("no_leak/1", (False, None)),
         ("leak/0", (True, None)),
         ("0", (False, None)),
@@ -100,25 +100,12 @@ def test_the_other_folders_are_the_group(tmp_path):
     assert [one.group for one in read_labels(tmp_path)] == ["north", "north", "south"]
 
 
-def test_a_workbook_keeps_its_row_numbers_and_repeats_merged_cells(tmp_path):
-    cells = '<row r="3"><c r="B3" t="inlineStr"><is><t>Site ID</t></is></c></row>'
-    cells += '<row r="5"><c r="B5"><v>7573</v></c></row><row r="6"><c r="C6"><v>1</v></c></row>'
-    merges = '<mergeCells><mergeCell ref="B5:B6"/></mergeCells>'
-    with zipfile.ZipFile(tmp_path / "sites.xlsx", "w") as book:
-        book.writestr(
-            "_rels/.rels",
-            '<Relationships><Relationship Id="w" Target="xl/workbook.xml" Type="http://schemas.'
-            'openxmlformats.org/officeDocument/2006/relationships/officeDocument"/></Relationships>',
-        )
-        book.writestr("xl/workbook.xml", '<workbook><sheets><sheet name="A" r:id="s"/></sheets></workbook>')
-        book.writestr(
-            "xl/_rels/workbook.xml.rels",
-            '<Relationships><Relationship Id="s" Target="worksheets/a.xml" Type="http://schemas.'
-            'openxmlformats.org/officeDocument/2006/relationships/worksheet"/></Relationships>',
-        )
-        book.writestr("xl/worksheets/a.xml", f"<worksheet><sheetData>{cells}</sheetData>{merges}</worksheet>")
-    rows = read_table(tmp_path / "sites.xlsx", {"site": ["site id"], "note": []}, required=["site"])
-    assert [(row.number, row["site"], row["note"]) for row in rows] == [(5, "7573", ""), (6, "7573", "")]
+@pytest.mark.parametrize("folder", ["leak/normal_pressure", "leak_tests/0", "leak_study/no_leak"])
+def test_folders_that_disagree_are_an_error(tmp_path, folder):
+    (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / folder / "a.wav").touch()
+    with pytest.raises(LeakwiseError, match="disagree"):
+        read_labels(tmp_path)
 
 
 def test_the_logger_folders_agree_with_their_table(shared, tmp_path):

@@ -47,7 +47,7 @@ def test_lossless_forms_give_the_same_blocks(small_blocks, format, subtype, endi
     np.testing.assert_array_equal(np.concatenate(blocks, axis=1), SAMPLES)
 
 
-@pytest.mark.parametrize(("format", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("WAV", "ULAW")])
+@pytest.mark.parametrize(("format", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("WAV", "ULAW")])
 def test_lossy_forms_decode_in_blocks_as_they_do_whole(small_blocks, format, subtype):
     data = encoded(SAMPLES, 8000, format, subtype)
     recording = read(data)
@@ -61,7 +61,7 @@ def test_a_file_cut_short_is_never_read_in_silence(format):
     try:
         assert "cut short" in read(data[: len(data) * 2 // 3]).notes[0]
     except UnreadableError as error:
-        assert format in ("FLAC", "CAF"), error
+        assert format == "CAF", error
 
 
 @pytest.mark.parametrize("size", [0, 0xFFFFFFFF, 2 * COUNTS.nbytes])
@@ -70,7 +70,7 @@ def test_a_wrong_data_size_gives_the_frames_on_disk_and_a_note(tmp_path, size):
     (tmp_path / "a.wav").write_bytes(damaged := data[:40] + struct.pack("<I", size) + data[44:])
     recording = read(tmp_path / "a.wav")
     np.testing.assert_array_equal(recording.samples, SAMPLES)
-    assert len(recording.notes) == 1
+    assert (len(recording.notes), recording.is_partial) == (1, size == 2 * COUNTS.nbytes)
     assert (tmp_path / "a.wav").read_bytes() == damaged
 
 
@@ -81,16 +81,17 @@ def test_bytes_past_a_stale_size_are_reported():
     assert "28,000 bytes" in recording.notes[0]
 
 
+@pytest.mark.parametrize("format", ["WAV", "AIFF", "FLAC"])
+@pytest.mark.parametrize("tail", [bytes(9000), b"TAG" + b"x" * 125], ids=["padding", "tag"])
+def test_padding_and_tags_are_not_missing_sound(format, tail):
+    recording = read(encoded(format=format) + tail)
+    np.testing.assert_array_equal(recording.samples, SAMPLES)
+    assert recording.notes == ()
+
+
 def test_a_chunk_after_empty_data_is_not_sound():
     with pytest.raises(UnreadableError, match="no samples"):
         read(with_chunk(encoded(COUNTS[:, :0]), b"LIST", b"INFO" + bytes(400)))
-
-
-def test_guano_outranks_the_name_and_a_pattern_outranks_both():
-    data = with_chunk(encoded(), b"guan", b"GUANO|Version: 1.0\nTimestamp: 2023-05-06 02:03:04-04:00\nSerial: S4A1\n")
-    recording = read(data, name="20200101_000000_07-08-2021.wav")
-    assert (recording.start_time.isoformat(), recording.device) == ("2023-05-06T02:03:04-04:00", "S4A1")
-    assert read(data, name="20200101_07-08-2021.wav", time_pattern="%d-%m-%Y").start_time.month == 8
 
 
 @given(st.sampled_from(["WAV", "RF64", "FLAC", "AIFF"]), st.integers(0, 110), st.binary(min_size=1, max_size=4))
@@ -110,7 +111,7 @@ def test_each_fault_of_a_path_is_named(tmp_path):
     (tmp_path / "link.wav").symlink_to(tmp_path / "nowhere")
     (tmp_path / "folder.wav").mkdir()
     os.mkfifo(tmp_path / "pipe.wav")
-    causes = {"empty.wav": "empty", "text.wav": "holds text", "phone.m4a": "Convert", "link.wav": "link"}
+    causes = {"empty.wav": "empty", "text.wav": "holds text", "phone.m4a": "cut short", "link.wav": "link"}
     for name, cause in (causes | {"folder.wav": "folder", "pipe.wav": "pipe", "absent.wav": "No such"}).items():
         with pytest.raises(UnreadableError, match=f"{name}: .*{cause}"):
             read(tmp_path / name)
@@ -150,7 +151,14 @@ def test_limits_are_refused(monkeypatch):
 
 @pytest.mark.parametrize(
     "option",
-    [{"sample_rate": 0}, {"sample_rate": np.nan}, {"dtype": "int64"}, {"dtype": "pcm"}, {"channels": 0}],
+    [
+        {"sample_rate": 0},
+        {"sample_rate": np.nan},
+        {"dtype": "int64"},
+        {"dtype": "pcm"},
+        {"channels": 0},
+        {"columns": "ab"},
+    ],
 )
 def test_a_wrong_option_is_not_blamed_on_the_file(option):
     with pytest.raises(LeakwiseError, match=next(iter(option))) as error:

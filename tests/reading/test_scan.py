@@ -1,5 +1,7 @@
+import io
 import os
 
+import pyarrow.parquet
 import pytest
 
 from leakwise import LeakwiseError
@@ -18,6 +20,12 @@ def make(tmp_path, monkeypatch):
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
     return make
+
+
+def parquet(**columns):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns), file)
+    return file.getvalue()
 
 
 def found(paths, **options):
@@ -42,13 +50,22 @@ def test_only_what_cannot_be_a_recording_is_passed_over(make):
         "README.md": NUMBERS,
         "labels.csv": "path,label\n20240101_000000.wav,1\n",
         "list.txt": "20240101_000000.wav\n20240102_000000.wav\n",
+        "photo.jpg": bytes(range(256)) * 20,
+        "results.parquet": parquet(path=["a"], verdict=["leak"]),
+        "run.log": "The logger woke up and went to sleep.\n" * 400,
         "sites.csv": "site,lat,lon\n" + "101,22.31,114.17\n" * 400,
     }
     recordings = {
+        "clip.MOV": "x",
         "empty.csv": "",
-        "labelled.csv": "time,amplitude,label\n" + NUMBERS.replace("\n", ",1\n"),
+        "export.asc": NUMBERS,
+        "labelled.csv": "t,left,label\n" + NUMBERS.replace("\n", ",1\n"),
+        "logger.001": bytes(range(256)) * 20,
+        "named.csv": "file,time,x\n" + "".join(f"valve chamber seven.wav,{line}\n" for line in NUMBERS.split()),
         "no_extension": b"RIFF\0\0\0\0WAVE",
         "phone.m4a": "x",
+        "rig.lvm": "x",
+        "samples.parquet": parquet(time=[0.0], x=[0.5]),
         "titled.csv": "Site,Mill Lane\n" + NUMBERS,
         "wide.txt": NUMBERS.encode("utf-16"),
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import IO, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,13 @@ from numpy.typing import NDArray
 from leakwise._support.errors import LeakwiseError
 from leakwise.reading import limits
 
+if TYPE_CHECKING:
+    from leakwise.reading.source import SourceFile
+
 Block = NDArray[np.float32]
 INT24 = "int24"  # NumPy has no such type, but headerless files do.
+CUT_SHORT = "The file is cut short; the sound that it holds was read."
+DAMAGED = "Part of the sound is damaged or cut short, and could not be decoded."
 
 
 class FileFault(Exception):
@@ -41,6 +46,8 @@ class Hints:
             raise LeakwiseError(f"channels={self.channels} is out of range. Give 1 to {limits.MAX_CHANNELS}.")
         if self.max_seconds is not None and not self.max_seconds > 0:
             raise LeakwiseError(f"max_seconds={self.max_seconds} allows no sound. Give a positive number, or None.")
+        if self.columns is not None and not _are_columns(self.columns):
+            raise LeakwiseError(f"columns={self.columns!r} is not a list of headings or of positions from 0.")
         if self.dtype is not None and not _is_sample_type(self.dtype):
             raise LeakwiseError(
                 f"dtype={self.dtype!r} is not a type of sample. Give uint8, int8, int16, int24, int32, float32 or "
@@ -53,6 +60,12 @@ class Hints:
         return self.sample_rate
 
 
+def _are_columns(columns: Any) -> bool:
+    if isinstance(columns, str | bytes) or not isinstance(columns, Sequence):
+        return False
+    return all(isinstance(column, str) or (isinstance(column, int) and column >= 0) for column in columns)
+
+
 def _is_sample_type(dtype: Any) -> bool:
     try:
         return str(dtype) == INT24 or np.dtype(dtype).str[1:] in ("u1", "i1", "i2", "i4", "f4", "f8")
@@ -61,13 +74,32 @@ def _is_sample_type(dtype: Any) -> bool:
 
 
 @dataclass(slots=True)
-class Request:
-    """An open, seekable file, at its start."""
+class Notes:
+    """What the user should know about how a file was read. Decoders add to it until their last block."""
 
-    file: IO[bytes]
-    size: int
+    sentences: list[str] = field(default_factory=list)
+    is_partial: bool = False
+
+    def add(self, sentence: str) -> None:
+        if sentence not in self.sentences:
+            self.sentences.append(sentence)
+
+    def add_missing(self, sentence: str) -> None:
+        """Say that the file holds, or held, what may be sound and was not read."""
+        self.add(sentence)
+        self.is_partial = True
+
+
+@dataclass(slots=True)
+class Request:
+    """An open file, at its start."""
+
+    file: "SourceFile"
+    name: str
+    head: bytes  # Its first bytes.
     hints: Hints
     cleanup: ExitStack  # Closed with the recording.
+    notes: Notes = field(default_factory=Notes)
 
 
 @dataclass(slots=True)
@@ -78,7 +110,6 @@ class Decoded:
     channels: int
     frames: int | None  # None unless the count is certain.
     blocks: Iterator[Block]
-    notes: list[str] = field(default_factory=list)  # `blocks` may add to them.
     start_time: datetime | None = None
     device: str | None = None
     channel_offsets_s: tuple[float, ...] = ()  # Empty if the channels start together.
@@ -91,6 +122,13 @@ def check_length(seconds: float, max_seconds: float | None) -> None:
 
 def block_frames(channels: int) -> int:
     return limits.BLOCK_SAMPLES // channels
+
+
+def gap_blocks(channels: int, frames: int) -> Iterator[Block]:
+    """Stand-ins for sound that is not there, so that what follows keeps its time."""
+    step = block_frames(channels)
+    for first in range(0, frames, step):
+        yield np.full((channels, min(step, frames - first)), np.nan, np.float32)
 
 
 def as_block(samples: NDArray[Any]) -> Block:
@@ -108,13 +146,13 @@ def whole_rate(rate: float, tolerance: float = 1e-9) -> float:
     return float(round(rate)) if math.isfinite(rate) and abs(rate - round(rate)) <= tolerance * rate else rate
 
 
-def interleaved_blocks(file: IO[bytes], start: int, frames: int, channels: int, dtype: Any) -> Iterator[Block]:
+def interleaved_blocks(file: "SourceFile", start: int, frames: int, channels: int, dtype: Any) -> Iterator[Block]:
     """Decode `frames` frames of uncompressed samples that begin at byte `start`."""
     frame_bytes = channels * sample_bytes(dtype)
     step = block_frames(channels)
-    file.seek(start)
     for first in range(0, frames, step):
-        data = read_exactly(file, min(step, frames - first) * frame_bytes)
+        # A buffer of our own, so that arrays made from it are writable.
+        data = bytearray(file.read_at(start + first * frame_bytes, min(step, frames - first) * frame_bytes))
         samples = _widen_int24(data) if dtype is INT24 else np.frombuffer(data, dtype)
         yield as_block(samples.reshape(-1, channels).T)
 
@@ -125,16 +163,6 @@ def sample_type(dtype: Any) -> Any:
 
 def sample_bytes(dtype: Any) -> int:
     return 3 if dtype is INT24 else int(dtype.itemsize)
-
-
-def read_exactly(file: IO[bytes], size: int) -> bytearray:
-    """Read into a buffer of our own, so that arrays made from it are writable."""
-    data = bytearray(file.read(size))
-    while len(data) < size and (more := file.read(size - len(data))):
-        data += more
-    if len(data) < size:
-        raise FileFault("The file ends sooner than it did when it was opened. Is it being rewritten?")
-    return data
 
 
 def _widen_int24(data: bytearray) -> NDArray[np.int32]:

@@ -1,38 +1,52 @@
-"""Which decoder reads a file. Its first bytes decide; its extension decides only for formats that have no mark."""
+"""Which format a file is in. Its first bytes decide; its extension decides only for formats that have no mark."""
 
-from collections.abc import Callable
-from functools import cache
-from importlib import import_module
+import re
+from typing import Literal
 
-from leakwise.reading.decoding import Decoded, FileFault, Request
+Format = Literal["wav", "flac", "sndfile", "media", "raw", "npy", "matlab", "hdf5", "tdms", "parquet", "lvm", "table"]
 
 HEAD_BYTES = 512
-
-AUDIO_SUFFIXES = frozenset(
-    ".wav .wave .bwf .rf64 .w64 .flac .mp3 .mp2 .ogg .oga .opus .aif .aiff .aifc .au .snd .caf".split()  # noqa: SIM905
-)
-UNSUPPORTED_SUFFIXES = frozenset(".m4a .aac .wma .amr .3gp .webm .wv .ape .wac .w4v .npz".split())  # noqa: SIM905
-RAW_SUFFIXES = frozenset({".raw", ".pcm", ".bin", ".dat"})
-TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
-WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
-SOUND_SUFFIXES = AUDIO_SUFFIXES | UNSUPPORTED_SUFFIXES | RAW_SUFFIXES | {".npy", ".mat", ".tdms"}
+ASF_MARK = b"\x30\x26\xb2\x75\x8e\x66\xcf\x11"
+HDF5_MARK = b"\x89HDF\r\n\x1a\n"
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
-_WAV, _SNDFILE, _TABLE, _RAW = "wav:decode", "sndfile:decode", "signals:decode", "arrays:decode_raw"
-_MARKS = {
-    b"fLaC": _SNDFILE,
-    b"OggS": _SNDFILE,
-    b"caff": _SNDFILE,
-    b".snd": _SNDFILE,
-    b"riff.\x91": _SNDFILE,
-    b"ID3\x02": _SNDFILE,
-    b"ID3\x03": _SNDFILE,
-    b"ID3\x04": _SNDFILE,
-    b"\x93NUMPY": "arrays:decode_npy",
-    b"MATLAB 5.0": "arrays:decode_mat",
-    b"MATLAB 7.3": "arrays:decode_mat",
-    b"TDSm": "arrays:decode_tdms",
+
+def suffixes(names: str) -> frozenset[str]:
+    return frozenset("." + name for name in names.split())
+
+
+TEXT_SUFFIXES = suffixes("csv tsv txt")
+WORKBOOK_SUFFIXES = suffixes("xlsx xlsm xlsb xls ods")
+UNSUPPORTED_SUFFIXES = suffixes("wac w4v npz sud tdm uff unv wdq dxd d7d")  # Recordings, which get a row that says so.
+_BY_SUFFIX: dict[str, Format] = {
+    **dict.fromkeys(suffixes("wav wave bwf rf64 w64 aif aiff aifc au snd caf"), "sndfile"),
+    **dict.fromkeys(suffixes("flac mp3 mp2 ogg oga opus m4a m4b aac ac3 wma amr awb 3ga mka weba wv ape"), "media"),
+    **dict.fromkeys(suffixes("mp4 m4v mov 3gp 3g2 webm mkv ogv avi wmv asf flv mpg mpeg mts m2ts"), "media"),
+    **dict.fromkeys(suffixes("raw pcm bin dat"), "raw"),
+    **dict.fromkeys(suffixes("h5 hdf5 hdf"), "hdf5"),
+    ".npy": "npy",
+    ".mat": "matlab",
+    ".tdms": "tdms",
+    ".lvm": "lvm",
 }
+SOUND_SUFFIXES = frozenset(_BY_SUFFIX) | UNSUPPORTED_SUFFIXES
+
+_MARKS: dict[Format, bytes] = {
+    "wav": rb"(RIFF|RF64|BW64|RIFX)....WAVE",
+    "flac": rb"fLaC",
+    "sndfile": rb"FORM....AIF|caff|\.snd|riff\.\x91",
+    "media": rb"ID3[\x02-\x04]|OggS|....ftyp(?!hei|mif|avif|crx)|\x1a\x45\xdf\xa3|#!AMR|RIFF....AVI |wvpk|"
+    + re.escape(ASF_MARK),
+    "npy": rb"\x93NUMPY",
+    "matlab": rb"MATLAB 5\.0",
+    "hdf5": rb"MATLAB 7\.3|" + re.escape(HDF5_MARK),
+    "tdms": rb"TDSm",
+    "parquet": rb"PAR1",
+    "lvm": rb"(\xef\xbb\xbf)?LabVIEW Measurement",
+}
+_MARK = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), mark) for name, mark in _MARKS.items()), re.DOTALL)
+_BYTE_ORDER_MARK = re.compile(rb"\xef\xbb\xbf|(\xff\xfe|\xfe\xff\0)([\t-~]\0){4}")  # An MP3 frame can begin FF FE too.
+_CONTROL_CODE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def suffix_of(name: str) -> str:
@@ -40,41 +54,21 @@ def suffix_of(name: str) -> str:
     return "" if not dot or "/" in suffix or "\\" in suffix else "." + suffix.lower()
 
 
-def marked_decoder(head: bytes) -> str | None:
-    """The decoder for a file that begins with `head`, if that is the mark of a format of recordings."""
-    if head[8:12] == b"WAVE" and head[:4] in (b"RIFF", b"RF64", b"BW64", b"RIFX"):
-        return _WAV
-    if head[:4] == b"FORM" and head[8:11] == b"AIF":
-        return _SNDFILE
-    return next((decoder for mark, decoder in _MARKS.items() if head.startswith(mark)), None)
+def marked_format(head: bytes) -> Format | None:
+    """The format whose mark `head` begins with."""
+    match = _MARK.match(head)
+    return next(name for name in _MARKS if name == match.lastgroup) if match else None
 
 
-def decode(request: Request, name: str) -> Decoded:
-    head = request.file.read(HEAD_BYTES)
-    request.file.seek(0)
-    if not head:
-        raise FileFault("The file is empty (0 bytes).")
-    return _load(marked_decoder(head) or _unmarked_decoder(head, suffix_of(name), request))(request)
+def is_text(head: bytes) -> bool:
+    has_lines = b"\n" in head or b"\r" in head  # Quiet 8-bit samples are printable too.
+    return bool(_BYTE_ORDER_MARK.match(head)) or (has_lines and not _CONTROL_CODE.search(head))
 
 
-def _unmarked_decoder(head: bytes, suffix: str, request: Request) -> str:
-    is_text = head.isascii() and head.decode().translate(dict.fromkeys(b"\t\r\n")).isprintable()
-    is_text = is_text and b"\n" in head  # Quiet 8-bit samples can be printable too.
-    if suffix in UNSUPPORTED_SUFFIXES or head[4:8] == b"ftyp":
-        raise FileFault(f"leakwise does not read {suffix or 'MP4'} files. Convert it to WAV or FLAC.")
-    if suffix in AUDIO_SUFFIXES:
-        if is_text:
-            raise FileFault(f"The file is named {suffix} but holds text, not audio.")
-        return _SNDFILE
-    if suffix == ".mat":
-        return "arrays:decode_mat"
-    if suffix in TEXT_SUFFIXES | WORKBOOK_SUFFIXES or is_text or head.startswith((*WORKBOOK_MARKS, b"\xef\xbb\xbf")):
-        return _TABLE
-    return _RAW if suffix in RAW_SUFFIXES or request.hints.dtype is not None else _SNDFILE
-
-
-@cache
-def _load(decoder: str) -> Callable[[Request], Decoded]:
-    module, _, function = decoder.partition(":")
-    loaded: Callable[[Request], Decoded] = getattr(import_module(f"leakwise.reading.{module}"), function)
-    return loaded
+def unmarked_format(head: bytes, suffix: str, has_dtype: bool) -> Format:
+    named = _BY_SUFFIX.get(suffix)
+    if named not in (None, "raw"):
+        return named
+    if suffix in TEXT_SUFFIXES | WORKBOOK_SUFFIXES or is_text(head) or head.startswith(WORKBOOK_MARKS):
+        return "table"
+    return "raw" if named or has_dtype else "media"  # MP3 and AAC need have no mark.

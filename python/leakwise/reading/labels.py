@@ -9,8 +9,9 @@ from pathlib import Path
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.paths import FilePath
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from leakwise.reading.headings import plain
 from leakwise.reading.scan import find_recordings
-from leakwise.reading.tables import Row, plain, read_table
+from leakwise.reading.tables import Row, read_table
 
 _COLUMNS = {
     "path": ("file path", "file", "file name", "recording", "audio", "wav"),
@@ -32,19 +33,52 @@ _DOUBTS = {"maybe", "possible", "suspected", "unsure", "unknown", "repaired", "f
 
 @dataclass(frozen=True, slots=True)
 class LabelledRecording:
-    """A recording and its truth. Recordings of one `group` share a site, and stay on one side of any split."""
+    """A recording and its truth.
+
+    Parameters
+    ----------
+    path : Path
+    leak : bool
+    group : str or None
+        Recordings of one group share a site, and stay on one side of any split.
+    category : str or None
+        Such as the pipe's material.
+    domain : {"source", "target", None}
+
+    Examples
+    --------
+    >>> LabelledRecording(Path("valve7.wav"), leak=True, group="Mill Lane").leak
+    True
+    """
 
     path: Path
     leak: bool
     group: str | None = None
     category: str | None = None
-    domain: str | None = None  # "source" or "target".
+    domain: str | None = None
 
 
 def read_labels(data: FilePath) -> list[LabelledRecording]:
     """Read a label table, a folder that holds one named `labels`, or folders named for their label.
 
-    A table's paths are relative to the table. Every listed file must exist.
+    Parameters
+    ----------
+    data : path
+        A table's paths are relative to the table, and every listed file must exist.
+
+    Returns
+    -------
+    list of LabelledRecording
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for label in ("leak", "no leak"):
+    ...         Path(folder, label).mkdir()
+    ...         Path(folder, label, "a.wav").touch()
+    ...     [recording.leak for recording in read_labels(folder)]
+    [True, False]
     """
     data = Path(data)
     if not data.is_dir():
@@ -137,8 +171,15 @@ def _from_folders(root: Path) -> list[LabelledRecording]:
                 f"{path} is not in a folder named for a label. Put each recording under a folder such as leak or "
                 f"no_leak inside {root}, or list them in labels.csv with the columns path and label."
             )
-        # The innermost word counts: "leak_study/no_leak/1" is no leak.
-        index, leak, category = max(labelled, key=lambda found: (len(folders[found[0]]) > 1, found[0]))
+        if any(not name.isdecimal() and parse_label(name) is not None for name in folders):
+            labelled = [found for found in labelled if not folders[found[0]].isdecimal()]  # "no_leak/1" is site 1.
+        if len({leak for _, leak, _ in labelled}) > 1:
+            names = " and ".join(repr(folders[index]) for index, _, _ in labelled)
+            raise LeakwiseError(
+                f"{path} lies in folders that disagree about its label: {names}. Rename one, give the folder that "
+                "holds the labelled ones, or list the recordings in labels.csv."
+            )
+        index, leak, category = labelled[-1]
         others = folders[:index] + folders[index + 1 :]
         recordings.append(LabelledRecording(path, leak, "/".join(others) or None, category))
     if not recordings:

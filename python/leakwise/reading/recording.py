@@ -2,26 +2,34 @@
 
 import io
 import os
-import stat
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
-from typing import IO, Any, Self, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from leakwise._support.errors import LeakwiseError, UnreadableError
-from leakwise._support.paths import FilePath
-from leakwise.reading import formats, limits
+from leakwise.reading import decoders, formats, limits
 from leakwise.reading.clock import time_from_name
-from leakwise.reading.decoding import Block, Decoded, FileFault, Hints, Request, check_length
+from leakwise.reading.decoding import Block, Decoded, FileFault, Hints, Request, block_frames, check_length
+from leakwise.reading.source import Source, SourceFile, open_source
 
-Source = FilePath | bytes | bytearray | memoryview | IO[bytes]
+__all__ = ["OpenRecording", "ReadingOptions", "Recording", "Source", "open_recording", "read"]
+
+_NO_SAMPLES = "The file holds no samples."
 
 
 class ReadingOptions(TypedDict, total=False):
-    """The keywords of `read` that other functions pass on to it."""
+    """The keywords of `read` that other functions pass on to it. See `open_recording` for their meaning.
+
+    Examples
+    --------
+    >>> options = ReadingOptions(sample_rate=8000, dtype="int16")
+    >>> read(bytes(16000), **options).duration_s
+    1.0
+    """
 
     sample_rate: float | None
     dtype: Any
@@ -31,72 +39,113 @@ class ReadingOptions(TypedDict, total=False):
     time_pattern: str | None
 
 
-_NO_SAMPLES = "The file holds no samples."
-
-
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Recording:
-    """A whole recording in memory."""
+    """A whole recording in memory, as `read` returns it.
 
-    samples: Block  # (channels, n), full scale ±1.
+    Parameters
+    ----------
+    samples : ndarray of float32, shape (channels, n)
+        Full scale is ±1. A gap is NaN.
+    sample_rate : float
+        In hertz.
+    start_time : datetime or None
+        Has a zone only where the file or its name states one.
+    device : str or None
+        The recorder's serial number, where the file states it.
+    notes : tuple of str
+        What was left out, and damage that did not stop the reading.
+    is_partial : bool
+        Whether the file holds, or held, what may be sound and was not read. `notes` says what.
+    channel_offsets_s : tuple of float
+        Each channel's start, in seconds after the earliest. The samples are not shifted.
+
+    Examples
+    --------
+    >>> recording = read(bytes(16001), sample_rate=8000, dtype="int16")
+    >>> recording.samples.shape, recording.is_partial
+    ((1, 8000), True)
+    """
+
+    samples: Block
     sample_rate: float
-    start_time: datetime | None = None  # Has a zone only where the file states one.
+    start_time: datetime | None = None
     device: str | None = None
-    notes: tuple[str, ...] = ()  # Damage that did not stop the reading.
-    is_partial: bool = False  # The file holds, or held, sound that was not read; `notes` says what.
-    channel_offsets_s: tuple[float, ...] = ()  # Each channel's start, after the earliest.
+    notes: tuple[str, ...] = ()
+    is_partial: bool = False
+    channel_offsets_s: tuple[float, ...] = ()
 
     @property
     def duration_s(self) -> float:
+        """The length in seconds, gaps included."""
         return float(self.samples.shape[-1] / self.sample_rate)
 
 
 class OpenRecording:
-    """A recording whose header has been read. Made by `open_recording`."""
+    """A recording whose header has been read. Made by `open_recording`.
 
-    def __init__(
-        self, name: str, decoded: Decoded, start_time: datetime | None, max_seconds: float | None, cleanup: ExitStack
-    ) -> None:
-        self.name = name
+    Attributes
+    ----------
+    name : str
+        The path, or the name given for the source.
+    channels : int
+    frames : int or None
+        Samples in each channel. None for compressed formats, whose headers can be wrong.
+    sample_rate, start_time, device, channel_offsets_s, notes, is_partial
+        As in `Recording`. Some damage shows only at the end, so look at the last two after the last block.
+
+    Examples
+    --------
+    >>> with open_recording(bytes(16000), sample_rate=8000, dtype="int16") as recording:
+    ...     recording.channels, recording.frames
+    (1, 8000)
+    """
+
+    def __init__(self, request: Request, decoded: Decoded, start_time: datetime | None) -> None:
+        self.name = request.name
         rate = float(decoded.sample_rate)
         self.sample_rate: float = int(rate) if rate.is_integer() else rate
         self.channels = decoded.channels
-        self.frames = decoded.frames  # None for compressed formats, whose headers can be wrong.
+        self.frames = decoded.frames
         self.start_time = start_time
         self.device = decoded.device
         self.channel_offsets_s = decoded.channel_offsets_s or (0.0,) * decoded.channels
-        self._decoded, self._max_seconds, self._cleanup = decoded, max_seconds, cleanup
+        self._request, self._blocks = request, decoded.blocks
         self._spent = False
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Damage that did not stop the reading. Some shows only at the end, so look after the last block."""
-        return tuple(self._decoded.notes)
+        """What was left out, and damage that did not stop the reading."""
+        return tuple(self._request.notes.sentences)
 
     @property
     def is_partial(self) -> bool:
-        """Whether the file holds, or held, sound that was not read. Look after the last block."""
-        return bool(self._decoded.notes)
+        """Whether the file holds, or held, what may be sound and was not read."""
+        return self._request.notes.is_partial
 
     def blocks(self) -> Iterator[Block]:
         """Yield float32 blocks of shape (channels, n), once through."""
         if self._spent:
             raise LeakwiseError(f"{self.name} has already been read or closed. Open it again.")
         self._spent = True
-        frames = 0
+        file, frames, step = self._request.file, 0, block_frames(self.channels)
         try:
-            for block in self._decoded.blocks:
-                frames += block.shape[1]
-                check_length(frames / self.sample_rate, self._max_seconds)
-                yield block
+            for decoded in self._blocks:
+                file.check()
+                frames += decoded.shape[1]
+                check_length(frames / self.sample_rate, self._request.hints.max_seconds)
+                for first in range(0, decoded.shape[1], step):
+                    yield np.ascontiguousarray(decoded[:, first : first + step])
+            file.check()
             if not frames:
                 raise FileFault(_NO_SAMPLES)
         except Exception as error:
-            raise _unreadable(self.name, error) from error
+            raise _reported(self.name, error, file) from error
 
     def close(self) -> None:
+        """Release the file. One that the caller opened stays open."""
         self._spent = True
-        self._cleanup.close()
+        self._request.cleanup.close()
 
     def __enter__(self) -> Self:
         return self
@@ -124,6 +173,8 @@ def open_recording(
         A file object is read from its start if it can seek, and is left open.
     sample_rate, dtype, channels : optional
         For files that do not state them. They never override what a file states.
+    columns : sequence of str or int, optional
+        The columns, channels or variables that hold sound, by name or by position from 0. Audio and video ignore it.
     max_seconds : float, optional
         Refuse a longer recording, whatever its header claims.
     name : str, optional
@@ -131,27 +182,38 @@ def open_recording(
     time_pattern : str, optional
         How names spell the clock time, in `strptime` codes, such as "%d-%m-%Y_%H%M".
 
+    Returns
+    -------
+    OpenRecording
+
     Raises
     ------
     UnreadableError
-        For every fault of the file, here or from `blocks()`.
+        For every fault of the file and every failure to read it, here or from `blocks()`.
+
+    Examples
+    --------
+    >>> with open_recording(bytes(16000), sample_rate=8000, dtype="int16") as recording:
+    ...     [block.shape for block in recording.blocks()]
+    [(1, 8000)]
     """
     hints = Hints(sample_rate, dtype, channels, max_seconds, columns)
-    is_path = isinstance(source, str | os.PathLike)
-    if not is_path and not isinstance(source, bytes | bytearray | memoryview) and not _is_binary_file(source):
+    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) and not _is_binary_file(source):
         raise LeakwiseError(f"Cannot read a {type(source).__name__}. Give a path, bytes or a file opened with 'rb'.")
     name = name or _name_of(source)
     patterned_time = None if time_pattern is None else time_from_name(name, time_pattern)
-    cleanup = ExitStack()
-    try:
-        file, size = _open_path(source, cleanup) if is_path else _open_contents(source, cleanup)
-        decoded = formats.decode(Request(file, size, hints, cleanup), name)
-        _check_header(decoded, max_seconds)
-    except Exception as error:
-        cleanup.close()
-        raise _unreadable(name, error) from error
-    start_time = patterned_time or decoded.start_time or time_from_name(name)
-    return OpenRecording(name, decoded, start_time, max_seconds, cleanup)
+    file = None
+    with ExitStack() as cleanup:
+        try:
+            file = open_source(source, cleanup)
+            request = Request(file, name, file.read_at(0, formats.HEAD_BYTES), hints, cleanup)
+            decoded = decoders.decode(request)
+            file.check()
+            _check_header(decoded, max_seconds)
+        except Exception as error:
+            raise _reported(name, error, file) from error
+        request.cleanup = cleanup.pop_all()
+    return OpenRecording(request, decoded, patterned_time or decoded.start_time or time_from_name(name))
 
 
 def read(
@@ -165,7 +227,31 @@ def read(
     name: str | None = None,
     time_pattern: str | None = None,
 ) -> Recording:
-    """Read a whole recording into memory. The parameters and errors are those of `open_recording`."""
+    r"""Read a whole recording into memory.
+
+    Parameters
+    ----------
+    source : path, bytes or binary file
+        Audio, video, an array or a table of samples.
+    sample_rate, dtype, channels, columns, max_seconds, name, time_pattern : optional
+        As for `open_recording`.
+
+    Returns
+    -------
+    Recording
+
+    Raises
+    ------
+    UnreadableError
+        For every fault of the file and every failure to read it.
+
+    Examples
+    --------
+    >>> table = b"Time (ms),Valve,Hydrant\n0,0.5,0.1\n1,-0.25,0.2\n2,0.75,0.1\n"
+    >>> recording = read(table, columns=["Valve"])
+    >>> recording.sample_rate, recording.samples.tolist()
+    (1000, [[0.5, -0.25, 0.75]])
+    """
     with open_recording(
         source,
         sample_rate=sample_rate,
@@ -205,32 +291,6 @@ def _name_of(source: Source) -> str:
     return os.fspath(name) if isinstance(name, str | os.PathLike) else "<upload>"
 
 
-def _open_path(path: Any, cleanup: ExitStack) -> tuple[IO[bytes], int]:
-    status = os.stat(path)
-    if not stat.S_ISREG(status.st_mode):  # Opening a named pipe would wait for ever.
-        if stat.S_ISDIR(status.st_mode):
-            os.scandir(path).close()  # Raises the reason, if this folder could not be scanned.
-            raise FileFault("This is a folder, not a file.")
-        raise FileFault("This is a pipe or a device, not a file.")
-    return cleanup.enter_context(open(path, "rb")), status.st_size
-
-
-def _open_contents(source: Any, cleanup: ExitStack) -> tuple[IO[bytes], int]:
-    file = source if hasattr(source, "read") else io.BytesIO(source)
-    if not (hasattr(file, "seekable") and file.seekable()):
-        from tempfile import SpooledTemporaryFile
-
-        file = cleanup.enter_context(SpooledTemporaryFile(limits.SPOOL_BYTES))  # noqa: SIM115
-        while data := source.read(1 << 20):
-            file.write(data)
-            if file.tell() > limits.MAX_PIPED_BYTES:
-                raise FileFault(f"The stream is longer than {limits.MAX_PIPED_BYTES:,} bytes. Save it to a file.")
-    file.seek(0, os.SEEK_END)
-    size = file.tell()
-    file.seek(0)
-    return file, size
-
-
 def _check_header(decoded: Decoded, max_seconds: float | None) -> None:
     if not 1 <= decoded.channels <= limits.MAX_CHANNELS:
         raise FileFault(f"The file has {decoded.channels} channels; leakwise reads 1 to {limits.MAX_CHANNELS}.")
@@ -244,14 +304,18 @@ def _check_header(decoded: Decoded, max_seconds: float | None) -> None:
     check_length((decoded.frames or 0) / decoded.sample_rate, max_seconds)
 
 
-def _unreadable(name: str, error: Exception) -> UnreadableError:
-    if isinstance(error, ImportError):
-        raise error  # A broken installation is not the file's fault.
-    if isinstance(error, FileFault | LeakwiseError):
-        cause = str(error)
-    elif isinstance(error, OSError) and error.strerror:
-        dangling = isinstance(error, FileNotFoundError) and os.path.islink(name)
-        cause = "It is a link to a file that does not exist." if dangling else f"{error.strerror}."
+def _reported(name: str, error: Exception, file: SourceFile | None) -> UnreadableError:
+    """What the caller gets for `error`. A failure to get the bytes outranks whatever a decoder made of it."""
+    cause = error if file is None or file.failure is None else file.failure
+    if isinstance(cause, ImportError) or not isinstance(cause, Exception):
+        raise cause  # Neither a broken installation nor Ctrl-C is the file's fault.
+    if isinstance(cause, FileFault | LeakwiseError):
+        sentence = str(cause)
+    elif isinstance(cause, FileNotFoundError) and os.path.islink(name):
+        sentence = "It is a link to a file that does not exist."
+    elif file is None or file.failure is not None:
+        reason = getattr(cause, "strerror", None) or f"{type(cause).__name__}: {cause}"
+        sentence = f"The file could not be read ({reason})."
     else:  # The format libraries raise whatever a damaged file happens to trip.
-        cause = f"The file is damaged or not in the form that it claims ({type(error).__name__}: {error})."
-    return UnreadableError(f"{name}: {cause}")
+        sentence = f"The file is damaged or not in the form that it claims ({type(cause).__name__}: {cause})."
+    return UnreadableError(f"{name}: {sentence}")

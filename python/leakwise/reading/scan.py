@@ -4,40 +4,50 @@ import glob
 import heapq
 import io
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.paths import FilePath
-from leakwise.reading import formats
-from leakwise.reading.tables import HEAD_ROWS, plain, read_lines
+from leakwise.reading.sniffing import may_be_recording
 
 OnSkip = Callable[[str], None]
 
 _SYSTEM_FOLDERS = {"__MACOSX", ".git", ".Trashes", ".Spotlight-V100", "$RECYCLE.BIN", "System Volume Information"}
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
-_PATH_HEADINGS = {"path", "file", "filename", "filepath"}
-_LISTING_HEADINGS = _PATH_HEADINGS | {"label", "site", "siteid", "verdict", "latitude", "lat"}
-_SIGNAL_HEADING = re.compile(r"time(s|ms|us|sec|seconds)?|(amplitude|signal|value|pressure|accel|voltage).*|samples?")
-_NAMES_A_RECORDING = re.compile(rf"\w({'|'.join(map(re.escape, formats.SOUND_SUFFIXES))})\b", re.IGNORECASE)
-_HEAD_BYTES = 1 << 15
-_PEEKED_WORKBOOK_BYTES = 1 << 19  # To look at a workbook is to load it; a larger one is left to the reader.
 
 
 def find_recordings(paths: FilePath | Iterable[FilePath], *, on_skip: OnSkip | None = None) -> Iterator[Path]:
     """Yield the recordings in files, folders and glob patterns: lazily, sorted, each once.
 
     A file that is named outright is always yielded, and so is whatever may be a recording but cannot be opened, so that
-    reading it reports the cause. `on_skip` is told of each file that is passed over as not being a recording.
+    reading it reports the cause.
+
+    Parameters
+    ----------
+    paths : path, or iterable of paths
+    on_skip : callable, optional
+        Called with each file that is passed over as not being a recording.
+
+    Returns
+    -------
+    iterator of Path
 
     Raises
     ------
     LeakwiseError
         At once, if none of the paths exists.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("b.mp4", "a.WAV", "map.pdf"):
+    ...         Path(folder, name).touch()
+    ...     [path.name for path in find_recordings(folder)]
+    ['a.WAV', 'b.mp4']
     """
     return (Path(path) for _, path in scan(as_names(paths), on_skip))
 
@@ -139,43 +149,3 @@ def _open_regular(path: str) -> IO[bytes]:
     if os.path.exists(path) and not os.path.isfile(path):
         return io.BytesIO()  # Opening a named pipe would wait for ever.
     return open(path, "rb")
-
-
-def may_be_recording(name: str, open_file: Callable[[], IO[bytes]]) -> bool:
-    """Judge by the extension where it settles the matter, and otherwise by the top of the file."""
-    suffix = formats.suffix_of(name)
-    if suffix in formats.SOUND_SUFFIXES:
-        return True
-    try:
-        with open_file() as file:
-            if suffix in formats.WORKBOOK_SUFFIXES:
-                if file.seek(0, os.SEEK_END) > _PEEKED_WORKBOOK_BYTES and "label" not in os.path.basename(name).lower():
-                    return True
-                file.seek(0)
-                lines = read_lines(file, lambda top: _may_be_samples([",".join(cells) for _, cells in top]))
-                return _may_be_samples([",".join(cells) for _, cells in islice(lines, HEAD_ROWS)])
-            if suffix in formats.TEXT_SUFFIXES:
-                # Only digits and ASCII headings matter here, whatever the encoding.
-                text = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", errors="ignore")
-                return _may_be_samples([line for line in text.splitlines() if line.strip()])
-            return formats.marked_decoder(file.read(formats.HEAD_BYTES)) is not None
-    except Exception:  # Whatever it was, reading the file will report it.
-        return True
-
-
-def _may_be_samples(lines: list[str]) -> bool:
-    """False for prose, and for tables that list files or sites. An empty table may be an export that failed."""
-    if not lines:
-        return True
-    body = lines[len(lines) // 2 :]
-    if sum(bool(_NAMES_A_RECORDING.search(line)) for line in body) > len(body) / 2:
-        return False
-    header = next((line for line in reversed(lines) if not re.search(r"\d", line)), lines[0])
-    headings = {plain(cell) for cell in re.split("[,;\t|]", header)}
-    if headings & _LISTING_HEADINGS:
-        names_a_signal = not headings & _PATH_HEADINGS and any(map(_SIGNAL_HEADING.fullmatch, headings))
-        # Under a title such as "Site,Mill Lane" come many rows of nothing but numbers.
-        is_title = len(headings) <= 2 and len(body) > HEAD_ROWS / 3 and not re.search("[a-df-zA-DF-Z]", "".join(body))
-        return names_a_signal or is_title
-    text = "".join(body)
-    return len(re.findall(r"\d", text)) * 2 > len(re.findall("[A-Za-z]", text))

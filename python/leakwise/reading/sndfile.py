@@ -1,78 +1,118 @@
-"""Everything that libsndfile decodes: FLAC, MP3, Ogg, AIFF, and compressed or big-endian WAV."""
+"""What libsndfile decodes: FLAC, AIFF, CAF, AU, W64, and compressed or big-endian WAV."""
 
-import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import soundfile
 
-from leakwise.reading.decoding import Block, Decoded, FileFault, Request, as_block, block_frames
-from leakwise.reading.metadata import read_comment
+from leakwise.reading import audiomoth
+from leakwise.reading.decoding import CUT_SHORT, DAMAGED, Block, Decoded, FileFault, Request, as_block, block_frames
+from leakwise.reading.leftovers import holds_mark, metadata_chunks, note_leftovers
+from leakwise.reading.source import CallbackFile
 
 _UNKNOWN_LENGTH = 2**63 - 1
-_CUT_SHORT = "The file is cut short; the sound that it holds was read."
-# libsndfile mends these faults on opening, and admits to them only in its log.
+# libsndfile shortens a length that passes the end of the file, and admits to it only in its log.
 _SHORT_IN_LOG = re.compile(r"(?:SSND|Data Size|data|riff) *: (\d+) \(should be (\d+)\)")
-_NO_END_IN_LOG = re.compile(r"lacks an end-of-stream|Junk after the last page|ended unexpectedly", re.IGNORECASE)
+_FLAC_STARTS = (b"fLaC\x00\0\0\x22", b"fLaC\x80\0\0\x22")
+_FLAC_READ_AHEAD_BYTES = 1 << 17
+_HARMLESS_TAIL_BYTES = 128
 
 
-class _Sequential(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        # Otherwise soundfile seeks after every read, which makes the MP3 decoder lose its state between blocks.
-        return False
-
-
-class _Nameless:
-    """Hides a file's name, from which soundfile would otherwise take its format."""
+class _Sound(soundfile.SoundFile):
+    """Read from start to end, so that a failed seek after each read cannot lose a block."""
 
     def __init__(self, request: Request) -> None:
-        self._file = request.file
-        self.read, self.tell = request.file.read, request.file.tell
+        self.source = CallbackFile(request.file)
+        request.file.seek(0)
+        with self.source.calling():
+            super().__init__(self.source)
+        request.cleanup.callback(self.close)
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        try:
-            return self._file.seek(offset, whence)
-        except (OSError, ValueError):  # A damaged header points anywhere, and C callbacks cannot raise.
-            return -1
+    def seekable(self) -> bool:
+        return False
+
+    def decoded(self) -> Iterator[Block]:
+        done = 0
+        while done < self.frames:
+            with self.source.calling():
+                block = self.read(min(block_frames(self.channels), self.frames - done), "float32", always_2d=True)
+            if not len(block):
+                break
+            done += len(block)
+            yield as_block(block.T)
+
+
+def decode_wav(request: Request) -> Decoded:
+    """The samples alone: the walk over the chunks finds what is missing."""
+    sound = _open(request)
+    return Decoded(sound.samplerate, sound.channels, None, sound.decoded())
 
 
 def decode(request: Request) -> Decoded:
+    sound = _open(request)
+    return _with_comment(sound, _checked_blocks(sound, request), request)
+
+
+def decode_flac(request: Request) -> Decoded:
+    """libsndfile reads one intact stream of stated length. FFmpeg, which is slow to load, reads all the others."""
     try:
-        sound = request.cleanup.enter_context(_Sequential(_Nameless(request)))
+        sound = _Sound(request)
+    except soundfile.LibsndfileError:
+        return _by_ffmpeg(request)
+    if sound.frames == _UNKNOWN_LENGTH:
+        return _by_ffmpeg(request)
+    return _with_comment(sound, _flac_blocks(sound, request), request)
+
+
+def _open(request: Request) -> _Sound:
+    try:
+        return _Sound(request)
     except soundfile.LibsndfileError as error:
         raise FileFault(
             f"This is not audio in a form that leakwise reads ({error.error_string.rstrip('.') or 'unknown format'}). "
             "If it is a recording, convert it to WAV or FLAC."
         ) from error
-    if sound.format == "FLAC" and sound.frames == _UNKNOWN_LENGTH:
-        # Such a stream may change its rate part-way, and libsndfile would not say.
-        raise FileFault("The FLAC header states no length, as in a captured stream. Encode it again, or as WAV.")
-    notes = [_CUT_SHORT] if _log_says_cut_short(sound) else []
-    start_time, device = read_comment(sound.comment)
-    return Decoded(sound.samplerate, sound.channels, None, _blocks(sound, notes), notes, start_time, device)
 
 
-def _log_says_cut_short(sound: soundfile.SoundFile) -> bool:
-    if sound.format in ("WAV", "WAVEX", "RF64"):
-        return False  # The chunk walk reports these.
-    sizes = _SHORT_IN_LOG.search(sound.extra_info)
-    return bool(_NO_END_IN_LOG.search(sound.extra_info) or (sizes and int(sizes[1]) > int(sizes[2])))
+def _with_comment(sound: _Sound, blocks: Iterator[Block], request: Request) -> Decoded:
+    decoded = Decoded(sound.samplerate, sound.channels, None, blocks)
+    audiomoth.apply_comment(decoded, sound.comment, request)
+    return decoded
 
 
-def _blocks(sound: soundfile.SoundFile, notes: list[str]) -> Iterator[Block]:
+def _checked_blocks(sound: _Sound, request: Request) -> Iterator[Block]:
     done = 0
-    while done < sound.frames:
-        try:
-            block = sound.read(min(block_frames(sound.channels), sound.frames - done), "float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            raise FileFault(
-                f"The {sound.format} data is damaged or cut short ({error.error_string.rstrip('.') or error.code})."
-            ) from error
-        if not len(block):
-            break
-        done += len(block)
-        yield as_block(block.T)
-    # The length of an MP3 is often an estimate from its first frame.
-    promised = sound.frames * (0.9 if sound.format == "MP3" else 1)
-    if done < promised and _CUT_SHORT not in notes:
-        notes.append(_CUT_SHORT)
+    for block in sound.decoded():
+        done += block.shape[1]
+        yield block
+    sizes = _SHORT_IN_LOG.search(sound.extra_info)
+    if done < sound.frames or (sizes and int(sizes[1]) > int(sizes[2])):
+        request.notes.add_missing(CUT_SHORT)
+    end = request.file.tell()
+    if sound.format == "AIFF":
+        end = max((start + size for _, start, size in metadata_chunks(request.file, end, ">")), default=end)
+    note_leftovers(request.file, end, request.notes, _HARMLESS_TAIL_BYTES)
+    if sound.format == "W64" and request.file.size > int.from_bytes(request.head[16:24], "little") + 8:
+        raise FileFault("The W64 file is longer than its header says: it was never closed, or has another joined on.")
+
+
+def _flac_blocks(sound: _Sound, request: Request) -> Iterator[Block]:
+    file, done = request.file, 0
+    with suppress(soundfile.LibsndfileError):
+        for block in sound.decoded():
+            done += block.shape[1]
+            yield block
+    if done < sound.frames:
+        request.notes.add_missing(DAMAGED)
+    elif file.tell() >= file.size and not holds_mark(file, max(1, file.size - _FLAC_READ_AHEAD_BYTES), _FLAC_STARTS):
+        return
+    for block in _by_ffmpeg(request).blocks:  # It goes on where libsndfile stopped.
+        yield block[:, done:]
+        done = max(done - block.shape[1], 0)
+
+
+def _by_ffmpeg(request: Request) -> Decoded:
+    from leakwise.reading import media
+
+    return media.decode(request)

@@ -1,13 +1,21 @@
+import tracemalloc
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 
 from leakwise import UnreadableError, read
+from leakwise.reading import fast_numbers, open_recording, sample_rows
 
 RATE = 4096
 COUNTS = np.random.default_rng(2).integers(-9000, 9000, 2000)
 SAMPLES = (COUNTS / 32768).astype(np.float32)
+
+
+@pytest.fixture(autouse=True, params=["numpy", "pyarrow"])
+def small_chunks_through_each_parser(request, monkeypatch):
+    monkeypatch.setattr(sample_rows, "_CHUNK_CHARACTERS", 9000)
+    monkeypatch.setattr(fast_numbers, "_WORTH_LOADING_PYARROW", 0 if request.param == "pyarrow" else np.inf)
 
 
 def table(header, row, rate=RATE):
@@ -35,7 +43,7 @@ TIMED = {
     "aligned": table("Time (s)   Amplitude\n", "  {t:<18}  {x}"),
     "numpy header": table("# time_s value\n", "{t} {x}"),
     "index too": table(",Time (s),Amplitude\n", "{i},{t},{x}"),
-    "other columns": table("site,t/s,Temperature (C),Amplitude,\n", "Mill Lane,{t},11.5,{x},"),
+    "trailing separator": table("t/s,Amplitude,\n", "{t},{x},"),
     "decimal comma": "\ufeffsep=;\r\n" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
     "quoted decimal comma": table("Time (s),Amplitude\n", '"{t}"|"{x}"').replace(".", ",").replace("|", ","),
     "titles and empty rows": "Logger 12\nGain,20\n,\n" + CLEAN.replace("\n", "\n,\n"),
@@ -130,13 +138,91 @@ def test_a_footer_is_reported_and_not_read():
     assert "row 2002" in recording.notes[0]
 
 
-def test_other_encodings_are_named():
-    with pytest.raises(UnreadableError, match="not UTF-8"):
-        read(CLEAN.encode("utf-16"), name="a.txt")
-
-
-def test_batches_join_up(monkeypatch):
-    monkeypatch.setattr("leakwise.reading.signals._BATCH_CELLS", 300)
-    recording = parsed(table("Time (s),x\n", "{t:.5f},{x}"))
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_a_table_reads_alike_in_every_ordinary_encoding(encoding):
+    text = table("t (µs)\tAccélération (m/s²)\tSonde (°C)\n", "{ms}e3\t{x}\t{x}").replace("\n", "\r\n")
+    recording = read(text.encode(encoding), name="a.txt")
     np.testing.assert_array_equal(recording.samples, [SAMPLES])
-    assert recording.sample_rate == RATE
+    assert recording.sample_rate == RATE and "'Sonde (°C)'" in recording.notes[0]
+
+
+@pytest.mark.parametrize("form", ["milliseconds", "aligned", "trailing separator", "decimal comma", "rate above"])
+def test_plain_rows_are_not_parsed_cell_by_cell(form, monkeypatch):
+    monkeypatch.setattr(sample_rows, "parse_number", None)
+    np.testing.assert_array_equal(parsed(TIMED[form]).samples, [SAMPLES])
+
+
+@pytest.mark.parametrize(
+    "heading", ["Ch2 (gain 20 dB)", "Ch2 gain 20 dB", "Sensor id 7", "High rate", "Mic (C)", "T", "Temp mic", "p (Pa)"]
+)
+def test_a_word_in_a_heading_drops_no_column(heading):
+    recording = parsed(table(f"Time (s),Ch1,{heading}\n", "{t},{x},{x}"))
+    assert (len(recording.samples), recording.notes) == (2, ())
+
+
+@pytest.mark.parametrize(
+    "heading", ["Probe (°C)", "probe_degC", "Temp (F)", "Temperature", "Battery (V)", "Flow [l/s]"]
+)
+def test_other_quantities_are_left_out_and_named(heading):
+    recording = parsed(table(f"site,Time (s),{heading},Ch1\n", "Mill Lane,{t},11.5,{x}"))
+    np.testing.assert_array_equal(recording.samples, [SAMPLES])
+    assert f"'site' (text), {heading!r}" in recording.notes[0] and not recording.is_partial
+
+
+def test_a_column_that_rises_for_a_while_is_sound():
+    drifting = np.concatenate([np.linspace(-0.5, 0.5, 400), SAMPLES[400:]]).astype(np.float32)
+    recording = parsed("".join(f"{a!s},{b!s}\n" for a, b in zip(drifting, SAMPLES, strict=True)), sample_rate=RATE)
+    np.testing.assert_array_equal(recording.samples, [drifting, SAMPLES])
+
+
+def test_a_column_that_begins_late_is_sound():
+    rows = [f"{i / RATE},{x!s},{x if i >= 500 else ''!s}" for i, x in enumerate(SAMPLES)]
+    late = parsed("Time (s),a,b\n" + "\n".join(rows) + "\n").samples[1]
+    np.testing.assert_array_equal(late, np.where(np.arange(2000) >= 500, SAMPLES, np.nan))
+
+
+@pytest.mark.parametrize("header", ["", "Timestamp,X,Y,Z\n", "Time (s)\n"])
+def test_times_alone_are_no_recording(header):
+    with pytest.raises(UnreadableError, match="no samples"):
+        parsed(table(header, "{t}"), sample_rate=RATE)
+
+
+def test_columns_are_chosen_by_heading_or_position():
+    text = table("Time (s),Valve (g),Hydrant (g)\n", "{t},0.5,{x}")
+    for columns in (["Hydrant (g)"], ["hydrant"], [2], ["2"]):
+        recording = parsed(text, columns=columns)
+        np.testing.assert_array_equal(recording.samples, [SAMPLES])
+        assert recording.sample_rate == RATE and "'Valve (g)' (not chosen)" in recording.notes[0]
+    with pytest.raises(UnreadableError, match=r"no column 'Pump'.*2 Hydrant"):
+        parsed(text, columns=["Pump"])
+    with pytest.raises(UnreadableError, match="not sound: 'Time"):
+        parsed(text, columns=[0])
+
+
+def test_uneven_times_are_passed_over_only_when_asked_and_the_recording_is_then_partial():
+    recording = parsed(edited(CLEAN, 1000, None), columns=["Amplitude"], sample_rate=RATE)
+    assert (recording.samples.shape, recording.is_partial) == ((1, 1999), True)
+
+
+def test_a_quote_hides_no_rows():
+    text = edited(table("x,remark\n", "{x},a"), 400, '0.5,"open')
+    with pytest.raises(UnreadableError, match="Row 400 opens a quote"):
+        parsed(edited(text, 410, '0.5,shut"'), sample_rate=RATE)
+
+
+def test_max_seconds_stops_the_parsing():
+    with pytest.raises(UnreadableError, match="limit of"):
+        parsed(edited(CLEAN, 1900, "0.46,OVER"), max_seconds=0.2)
+
+
+def test_memory_does_not_follow_the_length_of_a_table(tmp_path, monkeypatch):
+    monkeypatch.setattr("leakwise.reading.limits.SPOOL_BYTES", 100_000)
+    monkeypatch.setattr("leakwise.reading.limits.BLOCK_SAMPLES", 10_000)
+    (tmp_path / "long.csv").write_text(table("", "{x:.4f}") * 200)
+    parsed(CLEAN)
+    tracemalloc.start()
+    with open_recording(tmp_path / "long.csv", sample_rate=RATE) as recording:
+        assert sum(block.size for block in recording.blocks()) == 400_000
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2e6  # The text and its numbers each come to 3 MB.

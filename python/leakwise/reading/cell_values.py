@@ -1,0 +1,44 @@
+"""Numbers and clock times as people and instruments write them in a cell."""
+
+import math
+import re
+from typing import Literal
+
+Kind = Literal["number", "clock", "missing", "text"]
+
+NUMBER = re.compile(r"[-+\u2212]?(?:\d[\d.,']*\d|\d\.?|[.,]\d+)(?:[eE][-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[T ] *)?(?:(\d\d?):)?(\d\d):(\d\d(?:[.,]\d+)?)(Z|[-+][\d:]+)?")
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+
+
+def kind_of(cell: str) -> Kind:
+    if NUMBER.fullmatch(cell):
+        return "number"
+    if cell.lower() in _MISSING:
+        return "missing"
+    return "clock" if _CLOCK.fullmatch(cell) else "text"
+
+
+def parse_number(cell: str, decimal_comma: bool) -> float:
+    if cell.lower() in _MISSING:
+        return math.nan
+    point, group = ",." if decimal_comma else ".,"
+    if group not in cell:
+        try:
+            return float(cell.replace(point, "."))
+        except ValueError:
+            pass  # It may have a typographer's minus, or spaces between its thousands.
+    cell = cell.replace("\u2212", "-")
+    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{group}' \u00a0\u202f]\d{{3}})+([{point}]\d*)?", cell):
+        cell = re.sub(rf"[{group}' \u00a0\u202f]", "", cell)
+    if group in cell:
+        raise ValueError(cell)
+    return float(cell.replace(point, "."))
+
+
+def parse_clock(cell: str) -> float:
+    """Seconds since midnight."""
+    match = _CLOCK.fullmatch(cell)
+    if not match:
+        raise ValueError(cell)
+    return int(match[2] or 0) * 3600 + int(match[3]) * 60 + float(match[4].replace(",", "."))
