@@ -5,7 +5,7 @@ import torch
 from leakwise._support.errors import LeakwiseError
 from leakwise.model.file import load_model
 from leakwise.simulation.water import simulate_water
-from leakwise.training.method import make_method, restore
+from leakwise.training.methods import make_method, restore
 from leakwise.training.networks.export import export
 from leakwise.training.networks.loop import Schedule, fit_network, predict
 from leakwise.training.run import Run
@@ -36,7 +36,7 @@ def test_the_graph_equals_torch(examples, architecture):
 
 
 def test_a_wrong_graph_is_refused(examples, monkeypatch):
-    monkeypatch.setattr("leakwise.training.networks.graph.folded", lambda conv, norm: (conv.weight / 2, conv.bias))
+    monkeypatch.setattr("leakwise.training.networks.graph.affine", lambda norm: (norm.weight / 2, norm.bias))
     network = make_method("water").seeded(Run())
     network.standardise(examples.inputs)
     with pytest.raises(LeakwiseError, match="differs from torch"):
@@ -47,11 +47,7 @@ def test_constant_features_are_silenced(examples):
     method = make_method("water")
     network = method.build()
     network.standardise(examples.inputs)
-    assert [n for n, s in zip(method.recipe.feature_names, network.scale, strict=True) if s == 0] == [
-        "mean",
-        "rms",
-        "std",
-    ]
+    assert [n for n, s in zip(method.recipe.feature_names, network.scale, strict=True) if s == 0] == ["mean"]
 
 
 def test_the_shipped_graph_follows_from_its_plain_weights(examples):

@@ -30,6 +30,7 @@ from leakwise.training.trials import Trials, with_rule
 
 if TYPE_CHECKING:  # These load torch, whose absence `train` must be able to explain.
     from leakwise.training.method import Method
+    from leakwise.training.networks.base import LeakNetwork
     from leakwise.training.validation import Fold
 
 
@@ -140,7 +141,7 @@ def train(
         "unknown_gain": verdict_figures([trials.unknown_gain for trials in tested]),
         "other_sounds_unknown_gain": other_sound_figures([trials.other_sounds_unknown_gain for trials in tested]),
     }
-    model, weights = _final_model(trainer, clips, others, splits, run)
+    model, network = _final_model(trainer, clips, others, splits, run)
     card = {
         **notes,
         "leakwise": __version__,
@@ -153,8 +154,8 @@ def train(
         "sites": site_marks(given),
     }
     progress("Checking int8", 0, 1)
-    model = quantised_if_safe(replace(model, card=card), [*clips, *others], trainer.store)
-    model = save_model(model, weights, out, force=force)
+    model = quantised_if_safe(replace(model, card=card), network, [*clips, *others], trainer.store)
+    model = save_model(model, network.weights(), out, force=force)
     if report_folder is not None:
         write_report(report, with_baseline, Path(report_folder), force=force)
     shutil.rmtree(checkpoints, ignore_errors=True)
@@ -216,11 +217,11 @@ def _job_key(clips: Sequence[Clip], settings: object) -> str:
 
 def _final_model(
     method: "Method", clips: Sequence[Clip], others: Sequence[Clip], splits: "list[list[Fold]]", run: Run
-) -> tuple[Model, dict[str, Any]]:
+) -> "tuple[Model, LeakNetwork]":
     if method.settings["validation"].every_fold:
         network = method.fit(clips, others, replace(run, name="Final network"))
         trials = Trials.join(fold.rule_trials for split in splits for fold in split)
         model = with_rule(method.as_model(network, clips), method.fit_rule(trials))
     else:
         model, network = splits[0][0].model, splits[0][0].network
-    return replace(model, architecture=asdict(method.settings["architecture"])), network.weights()
+    return replace(model, architecture=asdict(method.settings["architecture"])), network

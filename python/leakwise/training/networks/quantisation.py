@@ -1,35 +1,28 @@
 """Static int8, kept only where it changes nothing that matters."""
 
-import logging
-import math
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnxruntime import quantization
 
 from leakwise._support.logistic import sigmoid
 from leakwise.datasets.clips import Clip
 from leakwise.detection.result import Segment
 from leakwise.model.file import Model
-from leakwise.model.runtime import MAX_BATCH, Network
+from leakwise.model.runtime import Network
 from leakwise.recipes.base import Inputs
 from leakwise.recipes.evidence import NETWORK
 from leakwise.training.examples import ExampleStore
-from leakwise.training.networks.rounding import with_rounded_weights
+from leakwise.training.networks.base import LeakNetwork
+from leakwise.training.networks.int8 import Int8Graph
 from leakwise.training.trials import score_clips
 
 MAX_SHIFT = 0.02
 _CALIBRATION_ROWS = 1024
-_LONG_INPUT = 1000
-_CONVOLUTIONAL = {"Conv", "Relu", "Clip", "MaxPool", "Concat", "Add", "Reshape", "Transpose", "Slice"}
 
 
-def quantised_if_safe(model: Model, clips: Sequence[Clip], store: ExampleStore) -> Model:
+def quantised_if_safe(model: Model, network: LeakNetwork, clips: Sequence[Clip], store: ExampleStore) -> Model:
     """`model` in int8 if that passes the gate on real recordings that did not calibrate it. The card says which.
 
     A third of the groups calibrate.
@@ -38,16 +31,23 @@ def quantised_if_safe(model: Model, clips: Sequence[Clip], store: ExampleStore) 
     calibrating = {group for _, group in groups[::3]}
     checks = [clip for clip in clips if (clip.group or clip.name) not in calibrating and not clip.simulated]
     outcome: dict[str, Any] = {"passed": False, "cause": "no real recordings to check int8 on"}
-    if not worth_quantising(model.network):
-        outcome["cause"] = "its convolutions are too small to gain from int8"
-    elif checks:
+    if checks:
         examples = store.examples([clip for clip in clips if (clip.group or clip.name) in calibrating])
         rows = np.random.default_rng(0).permutation(len(examples))[:_CALIBRATION_ROWS]
-        candidate = replace(model, network=quantise(model.network, examples[rows].inputs))
-        outcome = gate(model, candidate, checks)
-        model = candidate if outcome["passed"] else model
+        outcome["cause"] = "it has no long convolutions, which alone gain from int8"
+        if quantised := quantise(network, examples[rows].inputs):
+            candidate = replace(model, network=quantised)
+            outcome = gate(model, candidate, checks)
+            model = candidate if outcome["passed"] else model
     precision = "int8" if outcome["passed"] else "float32"
     return replace(model, card=model.card | {"precision": precision, "int8_gate": outcome})
+
+
+def quantise(network: LeakNetwork, calibration: Inputs) -> Network | None:
+    """None if no part of `network` would gain."""
+    graph = Int8Graph(calibration)
+    log_odds = network.cpu().eval().write_graph(graph)
+    return Network(graph.finish(log_odds)) if graph.holds_int8 else None
 
 
 def gate(reference: Model, candidate: Model, clips: Sequence[Clip]) -> dict[str, Any]:
@@ -75,46 +75,3 @@ def gate(reference: Model, candidate: Model, clips: Sequence[Clip]) -> dict[str,
         "flipped_verdicts": flips,
         "largest_window_score_shift": round(float(window_shift), 4),
     }
-
-
-def quantise(network: Network, calibration: Inputs) -> Network:
-    """Weights take 7 bits: their products then cannot saturate, so processors without VNNI give the same sums."""
-    names = worth_quantising(network)
-    with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        source.write_bytes(with_rounded_weights(network.graph, names, _Batches(network, calibration)))
-        logging.disable(logging.WARNING)  # It advises a preprocessing that our graphs have had already.
-        try:
-            quantization.quantize_static(
-                source,
-                target,
-                _Batches(network, calibration),
-                per_channel=True,
-                reduce_range=True,
-                activation_type=quantization.QuantType.QUInt8,
-                nodes_to_quantize=names,
-            )
-        finally:
-            logging.disable(logging.NOTSET)
-        return Network(target.read_bytes())
-
-
-def worth_quantising(network: Network) -> list[str]:
-    """The convolutional nodes that a long input feeds. A short one costs little, and its rounding would tell most."""
-    fed = {node.name for node in network.session.get_inputs() if math.prod(node.shape[1:]) >= _LONG_INPUT}
-    names = []
-    for node in onnx.load_from_string(network.graph).graph.node:
-        if node.op_type in _CONVOLUTIONAL and fed.intersection(node.input):
-            fed.update(node.output)
-            names.append(node.name)
-    return names
-
-
-class _Batches(quantization.CalibrationDataReader):
-    def __init__(self, network: Network, inputs: Inputs) -> None:
-        names = [node.name for node in network.session.get_inputs()]
-        starts = range(0, len(inputs[names[0]]), MAX_BATCH)
-        self._batches = ({name: inputs[name][start : start + MAX_BATCH] for name in names} for start in starts)
-
-    def get_next(self) -> Inputs | None:
-        return next(self._batches, None)

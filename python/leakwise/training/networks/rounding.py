@@ -1,61 +1,46 @@
-"""Round convolution weights to the int8 grid so that their errors cancel on real input.
+"""Round weights to the int8 grid so that their errors cancel on real input.
 
 Each weight's rounding error is passed on to the weights not yet rounded, in proportion to how their inputs go together
 (Frantar and colleagues, "GPTQ", 2022). Rounding each to its nearest step would bias every score of a steady sound.
 """
 
-from collections.abc import Collection, Iterable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-import onnx
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from leakwise.model.runtime import Network
-from leakwise.recipes.base import Inputs
+from leakwise.recipes.base import Floats
 
-Matrix = NDArray[np.float64]
-_STEPS = 64  # On each side of 0, in onnxruntime's reduced range.
+_STEPS = 63  # On each side of 0. With 7 bits no pair of products can saturate, so every processor gives the same sums.
 _DAMPING = 0.01
+_BLOCK = 512  # Errors are passed on among this many weights. The cost grows with its cube.
+_FINEST_BIAS = 2.0**-24  # A bias is counted in steps too, and must fit in 32 bits.
 
 
-def with_rounded_weights(graph: bytes, names: Collection[str], batches: Iterable[Inputs]) -> bytes:
-    """A float32 graph whose convolutions among `names` quantise without further error."""
-    model = onnx.load_from_string(graph)
-    constants = {constant.name: constant for constant in model.graph.initializer}
-    convolutions = [node for node in model.graph.node if node.op_type == "Conv" and node.name in names]
-    probe = onnx.load_from_string(graph)
-    probe.graph.output.extend(onnx.helper.make_empty_tensor_value_info(node.input[0]) for node in convolutions)
-    session = Network(probe.SerializeToString()).session
-    moments: list[Any] = [0.0] * len(convolutions)
-    for batch in batches:
-        for index, (node, x) in enumerate(zip(convolutions, session.run(None, batch)[1:], strict=True)):
-            patches = _patches(x, node, constants[node.input[1]].dims[-1])
-            moments[index] += patches.T @ patches
-    for node, moment in zip(convolutions, moments, strict=True):
-        constant = constants[node.input[1]]
-        weight = onnx.numpy_helper.to_array(constant)
-        rounded = _rounded(weight.reshape(len(weight), -1).astype(np.float64), np.asarray(moment, np.float64))
-        constant.CopyFrom(onnx.numpy_helper.from_array(rounded.reshape(weight.shape).astype(np.float32), constant.name))
-    return model.SerializeToString()
+@dataclass(frozen=True)
+class Rounded:
+    weight: NDArray[np.int8]  # (outputs, inputs)
+    step: Floats  # Of each output's weights.
+    bias: NDArray[np.int32]  # In steps of a weight times steps of an input.
 
 
-def _patches(x: NDArray[np.float32], node: onnx.NodeProto, kernel: int) -> NDArray[np.float32]:
-    stride = next((attribute.ints[-1] for attribute in node.attribute if attribute.name == "strides"), 1)
-    views = sliding_window_view(np.pad(x[:, :, 0], ((0, 0), (0, 0), (1, 1))), kernel, axis=2)[:, :, ::stride]
-    return views.transpose(0, 2, 1, 3).reshape(-1, x.shape[1] * kernel)
+def rounded(weight: Floats, bias: Floats, inputs: Floats, input_step: float) -> Rounded:
+    """`inputs` are examples, (n, inputs), of what `weight`, (outputs, inputs), is applied to."""
+    mean = inputs.mean(axis=0, dtype=np.float64)
+    varying = inputs - mean.astype(np.float32)
+    step = np.maximum(np.abs(weight).max(axis=1) / _STEPS, (np.abs(bias) + 1e-9) * _FINEST_BIAS / input_step)
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(mean), _BLOCK)]
+    steps = np.hstack([_whole(weight[:, block] / step[:, None], varying[:, block]) for block in blocks])
+    corrected = bias + (weight - steps * step[:, None]) @ mean  # The bias takes up the mean error.
+    return Rounded(steps.astype(np.int8), step.astype(np.float32), np.round(corrected / step / input_step).astype("i4"))
 
 
-def _rounded(weights: Matrix, moment: Matrix) -> Matrix:
-    damped = moment + (_DAMPING * moment.diagonal().mean() + 1e-12) * np.eye(len(moment))
-    spread = np.linalg.cholesky(np.linalg.inv(damped)).T
-    original, largest = weights.copy(), np.abs(weights).argmax(axis=1)
-    step = np.abs(weights).max(axis=1) / _STEPS + 1e-30
-    for column in range(weights.shape[1]):
-        nearest = np.round(weights[:, column] / step).clip(-_STEPS, _STEPS) * step
-        nearest = np.where(largest == column, original[:, column], nearest)  # The largest weight sets the step.
-        weights[:, column:] -= np.outer(
-            (weights[:, column] - nearest) / spread[column, column], spread[column, column:]
-        )
-    return weights
+def _whole(weight: Floats, inputs: Floats) -> NDArray[np.float64]:
+    moment = (inputs.T @ inputs).astype(np.float64)
+    moment += (_DAMPING * moment.diagonal().mean() + 1e-12) * np.eye(len(moment))
+    spread = np.linalg.cholesky(np.linalg.inv(moment)).T
+    columns = weight.T.astype(np.float64, order="C")
+    for index, column in enumerate(columns):
+        nearest = np.round(column).clip(-_STEPS, _STEPS)
+        columns[index:] -= np.outer(spread[index, index:], (column - nearest) / spread[index, index])
+    return np.round(columns.T)

@@ -158,11 +158,11 @@ class AttentiveLSTM(nn.Module):
     def write_graph(self, graph: Graph, maps: str) -> str:
         units = self.lstm.hidden_size
         steps = graph.node("Transpose", graph.node("Squeeze", maps, [2]), perm=[2, 0, 1])
-        biases = torch.cat([self._gates("bias_ih"), self._gates("bias_hh")], 1)
-        weights = self._gates("weight_ih"), self._gates("weight_hh"), biases
+        # torch's gates are input, forget, cell and output; ONNX puts the output gate second.
+        gates = self.lstm.joined_weights().transpose(1, 2).unflatten(1, (4, units))[:, [0, 3, 1, 2]].flatten(1, 2)
+        weights = gates[..., units:-1], gates[..., :units], nn.functional.pad(gates[..., -1], (0, 4 * units))
         states, final = graph.nodes("LSTM", 2, steps, *weights, hidden_size=units, direction="bidirectional")
         states = graph.node("Transpose", states, perm=[1, 2, 0, 3])
-        # Batch norm is affine, so it moves to the query and the context, and all 34 states need not pass through it.
         scale, shift = (part.view(2, 1, units) for part in affine(self.norm))
         final = graph.node("Add", graph.node("Mul", final, scale), shift)
         if self.similarity is None:
@@ -175,11 +175,6 @@ class AttentiveLSTM(nn.Module):
         context = graph.node("Add", graph.node("Mul", context, scale), shift)
         features = graph.node("Tanh", graph.node("MatMul", graph.node("Concat", context, final, axis=2), self.mix))
         return graph.node("Flatten", graph.node("Transpose", features, perm=[1, 0, 2]))
-
-    def _gates(self, name: str) -> Tensor:
-        """Both directions' array, with torch's gates (input, forget, cell, output) in ONNX's order."""
-        both = torch.stack([getattr(self.lstm, f"{name}_l0"), getattr(self.lstm, f"{name}_l0_reverse")])
-        return both.unflatten(1, (4, -1))[:, [0, 3, 1, 2]].flatten(1, 2)
 
 
 class FusionNetwork(LeakNetwork):

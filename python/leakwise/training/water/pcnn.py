@@ -13,7 +13,7 @@ from leakwise.dsp import TFD_NAMES
 from leakwise.recipes.base import Floats, Inputs
 from leakwise.recipes.water import WaterRecipe
 from leakwise.training.networks.base import LeakNetwork
-from leakwise.training.networks.graph import Graph
+from leakwise.training.networks.graph import Graph, Row, folded
 from leakwise.training.networks.layers import BatchNorm, Convolution, join, pool
 
 _POOLED_LAYERS = 2
@@ -62,16 +62,10 @@ class Layer(nn.Module):
         x = pool(x) if self.pool else x
         return nn.functional.hardtanh(x, 0.0, self.limit) if self.limit else x.relu()
 
-    def write_graph(self, graph: Graph, x: str, row: int | None = None) -> str:
-        """`row` is the length of `x` where it is a bare row of values, not yet a map."""
-
-        def activate(x: str) -> str:
-            return graph.node("Clip", x, 0.0, self.limit) if self.limit else graph.node("Relu", x)
-
-        if row:
-            x = graph.strided_conv(x, self.conv, self.norm, row, activate)
-        else:
-            x = activate(graph.conv(x, self.conv, self.norm))
+    def write_graph(self, graph: Graph, x: str, row: Row | None = None) -> str:
+        """`row` describes `x` where it is a bare row of values, not yet a map."""
+        filters = folded(self.conv, self.norm)
+        x = graph.first_layer(x, row, filters, self.limit) if row else graph.layer(x, filters, self.limit)
         return graph.pool(x) if self.pool else x
 
 
@@ -90,13 +84,13 @@ class Stack(nn.Module):
             x = layer(x)
         return x if skip is None else x + skip
 
-    def write_graph(self, graph: Graph, x: str, row: int | None = None) -> str:
+    def write_graph(self, graph: Graph, x: str, row: Row | None = None) -> str:
         skip = None
         for index, layer in enumerate(self.layers):
             assert isinstance(layer, Layer)
             skip = x if index == self.residual_from else skip
             x = layer.write_graph(graph, x, None if index else row)
-        return x if skip is None else graph.node("Add", x, skip)
+        return x if skip is None else graph.add(x, skip)
 
 
 class PCNN(LeakNetwork):
@@ -154,14 +148,14 @@ class PCNN(LeakNetwork):
             first, stop = self._columns[spec.input]
             if spec.input == "raw":
                 x = graph.input("raw")
+                row = Row(stop, self.recipe.band[1] / self.recipe.sample_rate) if self.recipe.band else Row(stop)
             else:
                 x = graph.node("Mul", graph.node("Sub", graph.input("features"), self.mean), self.scale)
                 x = x if spec.input == "features" else graph.node("Slice", x, [first], [stop], [1])
-            if limit := float(self.architecture.input_limit):
-                x = graph.node("Clip", x, -limit, limit)
-            maps.append(stream.write_graph(graph, x, stop - first))
-        x = self.fusion.write_graph(graph, graph.node("Concat", *maps, axis=3) if len(maps) > 1 else maps[0])
-        x = graph.node("Relu", graph.dense(graph.node("Flatten", x), self.hidden))
+                row = Row(stop - first)
+            maps.append(stream.write_graph(graph, x, row))
+        x = self.fusion.write_graph(graph, graph.join(maps))
+        x = graph.hidden_layer(x, self.hidden)
         return graph.node("Gemm", x, self.output.weight.diff(dim=0), self.output.bias.diff(), transB=1)
 
     def _joined(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
