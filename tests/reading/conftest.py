@@ -60,6 +60,7 @@ SAVERS = {
     "a.aiff": by_soundfile("AIFF"),
     "a.au": by_soundfile("AU"),
     "a.caf": by_soundfile("CAF"),
+    "alac.caf": by_ffmpeg("caf", "alac"),
     "a.w64": by_soundfile("W64"),
     "vorbis.ogg": by_soundfile("OGG", "VORBIS"),
     "lame.mp3": by_soundfile("MP3", None),

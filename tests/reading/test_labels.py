@@ -57,6 +57,15 @@ def test_a_fault_names_its_row(labels, text, cause):
         labels(text)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "group"),
+    [("cp1252", name) for name in ("São João", "Château", "5 °C £3")]
+    + [("utf-8", "Doga 👨‍💻 ✅"), ("cp1251", "улица Ленина"), ("cp949", "서울특별시 중앙로")],
+)
+def test_names_keep_their_letters(labels, encoding, group):
+    assert labels(f"path,label,group\nsub/a.wav,1,{group}\n".encode(encoding))[0].group == group
+
+
 def test_one_site_spelled_two_ways_is_one_group(labels):
     found = labels("path,label,group,domain\nsub/a.wav,1,Mill Lane,Source\né.wav,0,mill  lane,TARGET\n")
     assert [(one.group, one.domain) for one in found] == [("Mill Lane", "source"), ("Mill Lane", "target")]

@@ -19,11 +19,11 @@ def test_sound_keeps_its_length_and_its_place(encode, name):
     assert np.std(recording.samples[0] - TONE) < 0.03
 
 
-@pytest.mark.parametrize("zeros", [1, 1000, 60_000])
+@pytest.mark.parametrize("zeros", [1, 1000, 200_000])
 def test_zeros_after_the_tag_and_at_the_end_are_passed_over(encode, zeros):
     data = encode("no-length.mp3", TONE)
     tag_end = 10 + data[9]
-    recording = read(data[:tag_end] + bytes(zeros) + data[tag_end:] + bytes(zeros), name="stick.mp3")
+    recording = read(data[:tag_end] + bytes(zeros) + data[tag_end:] + bytes(zeros), name="stick.wav")
     np.testing.assert_array_equal(recording.samples, read(data).samples)
     assert recording.notes == ()
 

@@ -1,5 +1,6 @@
 import tracemalloc
 from datetime import datetime, timedelta
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -37,6 +38,7 @@ CLEAN = table("Time (s),Amplitude\n", "{t},{x}")
 TIMED = {
     "milliseconds": table("time_ms,value\n", "{ms:.3f},{x}"),
     "units row": table("Time,Channel A\n(ms),(V)\n\n", "{ms},{x}"),
+    "another language": table("时间(ms),振幅\n", "{ms},{x}"),
     "time last": table("Velocity (mm/s),Zeit [s]\n", "{x},{t}"),
     "only seconds are possible": table("time,value\n", "{t},{x}"),
     "no header": table("", "{t:.6e} {x:.17e}"),
@@ -48,6 +50,7 @@ TIMED = {
     "quoted decimal comma": table("Time (s),Amplitude\n", '"{t}"|"{x}"').replace(".", ",").replace("|", ","),
     "titles and empty rows": "Logger 12\nGain,20\n,\n" + CLEAN.replace("\n", "\n,\n"),
     "rate above": table("Sample rate (Hz):,4096\nValue\n", "{x}"),
+    "typographer's minus": CLEAN.replace("-0", "\u22120"),
     "rate in kHz": table("# Sampling frequency = 4.096 kHz\n", "{x}"),
 }
 UNTIMED = {
@@ -202,6 +205,13 @@ def test_columns_are_chosen_by_heading_or_position():
 def test_uneven_times_are_passed_over_only_when_asked_and_the_recording_is_then_partial():
     recording = parsed(edited(CLEAN, 1000, None), columns=["Amplitude"], sample_rate=RATE)
     assert (recording.samples.shape, recording.is_partial) == ((1, 1999), True)
+
+
+@pytest.mark.parametrize("cells", [["0.5 V"], ["0.5", "(0.5)", "(0.25)"]])
+def test_samples_that_are_not_plain_numbers_are_missing_and_not_taken_for_text(cells):
+    rows = [f"{row},{cell}\n" for row, cell in zip(table("", "{t},{x}").split(), cycle(cells))]
+    recording = parsed("Time (s),a,b\n" + "".join(rows))
+    assert recording.is_partial and "'b' (cells such as" in recording.notes[0]
 
 
 def test_a_quote_hides_no_rows():

@@ -7,7 +7,8 @@ from typing import Literal
 Kind = Literal["number", "clock", "missing", "text"]
 
 NUMBER = re.compile(r"[-+\u2212]?(?:\d[\d.,']*\d|\d\.?|[.,]\d+)(?:[eE][-+]?\d+)?|[-+]?(?:nan|inf)", re.IGNORECASE)
-_CLOCK = re.compile(r"(?:(\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[T ] *)?(?:(\d\d?):)?(\d\d):(\d\d(?:[.,]\d+)?)(Z|[-+][\d:]+)?")
+_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}|[^\W\d]{3,9} \d\d?,? \d{4}"
+_CLOCK = re.compile(rf"(?:({_DATE})[T ] *)?(?:(\d\d?):)?(\d\d):(\d\d(?:[.,]\d+)?)(Z|[-+][\d:]+)?")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 
 

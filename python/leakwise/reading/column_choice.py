@@ -57,7 +57,7 @@ def _why_not_sound(column: Column, is_ramp: bool, chosen: list[Column]) -> str:
     if column.unusable:
         return column.unusable
     if is_ramp:
-        return "times or sample numbers"
+        return "it runs one way, as times do"
     if chosen:
         return "" if column in chosen else "not chosen"
     if headings.is_other_quantity(column.name, column.unit):
@@ -66,7 +66,7 @@ def _why_not_sound(column: Column, is_ramp: bool, chosen: list[Column]) -> str:
 
 
 def _is_time(column: Column, is_ramp: bool) -> bool:
-    if column.is_clock or (is_ramp and headings.seconds_in(column.unit)):
+    if column.is_clock or (is_ramp and seconds_per_unit(column)):
         return True
     is_initial = len(column.name) == 1 and column.name != "t"  # "T", "S" and "H" name sensors too.
     return headings.is_time(column.name) and (is_ramp or not is_initial)
@@ -96,7 +96,7 @@ def _best_axis(times: list[Column], counters: list[Column]) -> Column | None:
 def seconds_per_unit(axis: Column) -> float | None:
     if axis.is_clock:
         return 1.0
-    return headings.seconds_in(axis.unit) or (headings.time_unit(axis.name) if headings.is_time(axis.name) else None)
+    return headings.seconds_in(axis.unit) or headings.time_unit(axis.name)
 
 
 def _may_be_sound(column: Column) -> bool:

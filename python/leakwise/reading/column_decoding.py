@@ -9,7 +9,7 @@ import numpy as np
 from leakwise.reading import limits
 from leakwise.reading.column_choice import choose_columns
 from leakwise.reading.columns import Column
-from leakwise.reading.decoding import INT24, Block, Decoded, FileFault, Request, block_frames, sample_type
+from leakwise.reading.decoding import INT24, Block, Decoded, FileFault, Request, block_frames, check_length, sample_type
 from leakwise.reading.time_axis import RowOf, sample_rate
 
 Scale = tuple[int, int]  # The value of silence, and full scale.
@@ -17,6 +17,8 @@ _AS_THEY_ARE = 0, 1
 
 
 def decode_columns(columns: list[Column], request: Request, row_of: RowOf = lambda index: index + 1) -> Decoded:
+    longest = max((column.length for column in columns), default=0)
+    check_length(longest / limits.MAX_SAMPLE_RATE, request.hints.max_seconds)  # Before any column is scanned.
     sound, axis = choose_columns(columns, request.hints.columns, request.notes)
     if len(sound) > limits.MAX_CHANNELS:
         raise FileFault(

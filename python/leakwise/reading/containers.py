@@ -15,12 +15,13 @@ NEGLIGIBLE_S = 0.1  # Encoders' delays and rounded times come to less.
 # These containers keep an index after their last packet. Sound there would begin with one of these marks.
 _SOUND_MARKS = {
     "asf": (ASF_MARK,),
+    "caf": (b"caff",),
     "flv": (b"FLV\x01",),
     "matroska": (b"\x1f\x43\xb6\x75",),
     "mov": (b"mdat", b"moof"),
 }
-_BARE_STREAMS = {"aac", "ac3", "amr", "eac3", "flac", "mp3", "wv"}
-_STATED_DURATIONS = {"ape", "avi", "flac", "flv", "matroska", "mov", "wv"}  # FFmpeg estimates the others.
+_BARE_STREAMS = {"aac", "ac3", "amr", "eac3", "flac", "mp3", "wav", "wv"}
+_STATED_DURATIONS = {"ape", "avi", "caf", "flac", "flv", "matroska", "mov", "wv"}  # FFmpeg estimates the others.
 _FRAMING_BYTES = 300  # What packets' sizes may leave out.
 _OGG_HEADER = struct.Struct("<5xB8xIIIB")
 _OGG_LAST_PAGE = 4

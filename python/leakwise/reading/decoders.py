@@ -42,6 +42,6 @@ def _format_of(request: Request) -> formats.Format:
     if suffix in formats.UNSUPPORTED_SUFFIXES:
         raise FileFault(f"leakwise does not read {suffix} files. Export the recording as WAV, FLAC or CSV.")
     unmarked = formats.unmarked_format(head, suffix, request.hints.dtype is not None)
-    if unmarked in ("sndfile", "media") and formats.is_text(head):
+    if unmarked == "media" and formats.is_text(head):
         raise FileFault(f"The file is named {suffix} but holds text, not audio.")
     return unmarked

@@ -18,8 +18,9 @@ def suffixes(names: str) -> frozenset[str]:
 TEXT_SUFFIXES = suffixes("csv tsv txt")
 WORKBOOK_SUFFIXES = suffixes("xlsx xlsm xlsb xls ods")
 UNSUPPORTED_SUFFIXES = suffixes("wac w4v npz sud tdm uff unv wdq dxd d7d")  # Recordings, which get a row that says so.
+# For a file with no mark. One named as audio may still be MP3 or AAC, which need have none.
 _BY_SUFFIX: dict[str, Format] = {
-    **dict.fromkeys(suffixes("wav wave bwf rf64 w64 aif aiff aifc au snd caf"), "sndfile"),
+    **dict.fromkeys(suffixes("wav wave bwf rf64 w64 aif aiff aifc au snd caf"), "media"),
     **dict.fromkeys(suffixes("flac mp3 mp2 ogg oga opus m4a m4b aac ac3 wma amr awb 3ga mka weba wv ape"), "media"),
     **dict.fromkeys(suffixes("mp4 m4v mov 3gp 3g2 webm mkv ogv avi wmv asf flv mpg mpeg mts m2ts"), "media"),
     **dict.fromkeys(suffixes("raw pcm bin dat"), "raw"),
@@ -34,12 +35,12 @@ SOUND_SUFFIXES = frozenset(_BY_SUFFIX) | UNSUPPORTED_SUFFIXES
 _MARKS: dict[Format, bytes] = {
     "wav": rb"(RIFF|RF64|BW64|RIFX)....WAVE",
     "flac": rb"fLaC",
-    "sndfile": rb"FORM....AIF|caff|\.snd|riff\.\x91",
+    "sndfile": rb"FORM....AIF|caff|\.snd|dns\.|riff\.\x91",
     "media": rb"ID3[\x02-\x04]|OggS|....ftyp(?!hei|mif|avif|crx)|\x1a\x45\xdf\xa3|#!AMR|RIFF....AVI |wvpk|"
     + re.escape(ASF_MARK),
     "npy": rb"\x93NUMPY",
     "matlab": rb"MATLAB 5\.0",
-    "hdf5": rb"MATLAB 7\.3|" + re.escape(HDF5_MARK),
+    "hdf5": rb"MATLAB 7\.\d|" + re.escape(HDF5_MARK),
     "tdms": rb"TDSm",
     "parquet": rb"PAR1",
     "lvm": rb"(\xef\xbb\xbf)?LabVIEW Measurement",
@@ -71,4 +72,4 @@ def unmarked_format(head: bytes, suffix: str, has_dtype: bool) -> Format:
         return named
     if suffix in TEXT_SUFFIXES | WORKBOOK_SUFFIXES or is_text(head) or head.startswith(WORKBOOK_MARKS):
         return "table"
-    return "raw" if named or has_dtype else "media"  # MP3 and AAC need have no mark.
+    return "raw" if named or has_dtype else "media"

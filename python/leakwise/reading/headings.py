@@ -49,6 +49,8 @@ def seconds_in(unit: str) -> float | None:
 
 def time_unit(heading: str) -> float | None:
     """How many seconds the unit of a column of times is."""
+    if not is_time(heading):  # Its name may be in any language.
+        return seconds_in(split_unit(heading)[1])
     return next((_SECONDS_IN[word] for word in reversed(_words(heading)) if word in _SECONDS_IN), None)
 
 

@@ -15,7 +15,7 @@ from leakwise.reading.source import CallbackFile
 
 # Only formats that hold their own sound, and no protocol: a playlist or a reference cannot make FFmpeg open anything.
 _OPTIONS = {
-    "format_whitelist": "aac,ac3,amr,ape,asf,avi,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,wav,wv",
+    "format_whitelist": "aac,ac3,amr,ape,asf,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,wav,wv",
     "protocol_whitelist": "none",
 }
 

@@ -67,7 +67,7 @@ def _column(field: Any, rate: float | None) -> Column:
         column.dtype = np.dtype(field.type.to_pandas_dtype())
     elif not (types.is_floating(field.type) or types.is_decimal(field.type)):
         column.may_be_sound = types.is_nested(field.type) or types.is_binary(field.type)
-        column.unusable = "not one number a row"
+        column.unusable = "not one number a row" if column.may_be_sound else "not numbers"
     return column
 
 

@@ -13,7 +13,7 @@ from leakwise.reading import fast_numbers, limits
 from leakwise.reading.cell_values import kind_of, parse_clock, parse_number
 from leakwise.reading.columns import Column, Spool
 from leakwise.reading.decoding import FileFault, Request, check_length
-from leakwise.reading.headings import is_time, time_unit
+from leakwise.reading.headings import is_other_quantity, is_time, time_unit
 from leakwise.reading.table_layout import Layout
 from leakwise.reading.text import Line, bounded_lines, cell_at, split_lines
 
@@ -88,8 +88,9 @@ class SampleRows:
         columns = []
         for position, (heading, kind) in enumerate(zip(layout.headings, layout.kinds, strict=True)):
             column = Column(heading, rate=layout.stated_rate, is_clock=kind == "clock")
-            if position in layout.with_units:
-                column.unusable, column.may_be_sound = "units in its cells; move them into the heading", True
+            if position in layout.misspelt:
+                column.unusable = f"cells such as {layout.misspelt[position][:20]!r} are not plain numbers"
+                column.may_be_sound = not is_other_quantity(heading)
             elif kind == "text":
                 column.unusable = "text"
             else:
@@ -124,7 +125,7 @@ class SampleRows:
     def _parse(self, line: Line) -> list[float]:
         number, cells = line
         kinds = self._layout.kinds
-        if len(cells) > len(kinds) and cells[-1][-1].isdigit():
+        if any(cell[-1:].isdigit() for cell in cells[len(kinds) :]):
             raise FileFault(f"Row {number} has {len(cells)} cells, but the rows above it have {len(kinds)}.")
         values = []
         for column in self._spools:

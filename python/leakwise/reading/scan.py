@@ -15,7 +15,10 @@ from leakwise.reading.sniffing import may_be_recording
 
 OnSkip = Callable[[str], None]
 
-_SYSTEM_FOLDERS = {"__MACOSX", ".git", ".Trashes", ".Spotlight-V100", "$RECYCLE.BIN", "System Volume Information"}
+_SYSTEM_FOLDERS = {
+    *("__MACOSX", ".Trashes", ".Spotlight-V100", ".fseventsd", ".TemporaryItems", "@eaDir", ".git", "__pycache__"),
+    *("$RECYCLE.BIN", "System Volume Information"),
+}
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 

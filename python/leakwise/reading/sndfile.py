@@ -45,12 +45,21 @@ class _Sound(soundfile.SoundFile):
 
 def decode_wav(request: Request) -> Decoded:
     """The samples alone: the walk over the chunks finds what is missing."""
-    sound = _open(request)
+    try:
+        sound = _Sound(request)
+    except soundfile.LibsndfileError as error:
+        raise FileFault(
+            f"This is not audio in a form that leakwise reads ({error.error_string.rstrip('.') or 'unknown format'}). "
+            "Convert it to plain WAV or FLAC."
+        ) from error
     return Decoded(sound.samplerate, sound.channels, None, sound.decoded())
 
 
 def decode(request: Request) -> Decoded:
-    sound = _open(request)
+    try:
+        sound = _Sound(request)
+    except soundfile.LibsndfileError:
+        return _by_ffmpeg(request)  # Such as AAC in a CAF file.
     return _with_comment(sound, _checked_blocks(sound, request), request)
 
 
@@ -63,16 +72,6 @@ def decode_flac(request: Request) -> Decoded:
     if sound.frames == _UNKNOWN_LENGTH:
         return _by_ffmpeg(request)
     return _with_comment(sound, _flac_blocks(sound, request), request)
-
-
-def _open(request: Request) -> _Sound:
-    try:
-        return _Sound(request)
-    except soundfile.LibsndfileError as error:
-        raise FileFault(
-            f"This is not audio in a form that leakwise reads ({error.error_string.rstrip('.') or 'unknown format'}). "
-            "If it is a recording, convert it to WAV or FLAC."
-        ) from error
 
 
 def _with_comment(sound: _Sound, blocks: Iterator[Block], request: Request) -> Decoded:

@@ -15,7 +15,7 @@ from leakwise.reading.text import HEAD_ROWS, open_text
 _OTHER_SUFFIXES = formats.suffixes(
     "jpg jpeg png gif bmp tif tiff webp heic svg ico pdf doc docx ppt pptx odt odp rtf md rst html htm eml msg "
     "json jsonl geojson xml yaml yml toml ini cfg kml kmz gpx shp shx dbf prj gpkg qgz dwg dxf "
-    "py pyc ipynb m r js css sh exe dll so lnk onnx pt pth pkl db sqlite sqlite3 zip gz bz2 xz zst 7z rar tar tgz "
+    "py pyc ipynb m r js css sh exe dll so lnk onnx pt pth ckpt pkl db sqlite sqlite3 zip gz bz2 xz zst 7z rar tar tgz "
     "tdms_index pk pkf sfk asd reapeaks m3u m3u8 pls cue srt"
 )
 _RESULT_HEADINGS = {"verdict", "finding"}

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from leakwise.reading.cell_values import NUMBER, Kind, kind_of
 from leakwise.reading.decoding import FileFault
-from leakwise.reading.headings import is_time, seconds_in
+from leakwise.reading.headings import is_other_quantity, is_time, seconds_in
 from leakwise.reading.metadata import iso_time
 from leakwise.reading.text import Line, cell_at
 
@@ -24,7 +24,7 @@ class Layout:
     kinds: list[Kind]  # Of each column. One that is "missing" at the top may begin later.
     decimal_comma: bool
     header: list[str]  # The row above the samples, which recurs where tables are pasted end to end.
-    with_units: frozenset[int] = frozenset()  # Text columns whose cells are numbers with a unit.
+    misspelt: dict[int, str] = field(default_factory=dict)  # A cell of each text column that looks like samples.
     stated_rate: float | None = None  # From a line above the header.
     start_time: datetime | None = None
 
@@ -73,13 +73,14 @@ def find_layout(head: list[Line]) -> Layout:
     first = _first_line(head, {column: kinds[column] for column in used})
     headings = _headings(head[:first], len(kinds))
     kinds += ["missing"] * (len(headings) - len(kinds))
-    with_units = frozenset(
-        column for column, cell in enumerate(body[-1]) if kinds[column] == "text" and _WITH_UNIT.fullmatch(cell)
-    )
-    if timed := [column for column in with_units if is_time(headings[column])]:
-        raise FileFault(
-            f"Column {timed[0] + 1} has units in its cells ({body[-1][timed[0]]!r}). Move the unit into the heading."
-        )
+    misspelt = {
+        column: cell
+        for column, kind in enumerate(kinds)
+        if kind == "text" and (cell := _misspelt_number([cell_at(cells, column) for cells in body]))
+    }
+    for column, cell in misspelt.items():
+        if is_time(headings[column]) and _WITH_UNIT.fullmatch(cell):
+            raise FileFault(f"Column {column + 1} has units in its cells ({cell!r}). Move the unit into the heading.")
     numbers = [[cell_at(cells, column) for _, cells in head[first:]] for column in used if kinds[column] == "number"]
     clock = next((cell_at(head[first][1], column) for column in used if kinds[column] == "clock"), "")
     return Layout(
@@ -88,7 +89,7 @@ def find_layout(head: list[Line]) -> Layout:
         kinds=kinds,
         decimal_comma=_uses_decimal_comma(numbers),
         header=head[first - 1][1] if first else [],
-        with_units=with_units,
+        misspelt=misspelt,
         stated_rate=_stated_rate(head[:first]),
         start_time=iso_time(clock.replace("/", "-")),  # Only a date that begins with its year is sure.
     )
@@ -96,6 +97,12 @@ def find_layout(head: list[Line]) -> Layout:
 
 def _column_kind(rows: list[list[str]], column: int) -> Kind:
     return Counter(kind_of(cell_at(cells, column)) for cells in rows).most_common(1)[0][0]
+
+
+def _misspelt_number(cells: list[str]) -> str | None:
+    """One of the cells that are not numbers, if enough are, or would be without their unit."""
+    numbers = sum(bool(NUMBER.fullmatch(cell) or _WITH_UNIT.fullmatch(cell)) for cell in cells)
+    return next(cell for cell in cells if kind_of(cell) == "text") if numbers * 10 > len(cells) else None
 
 
 def _first_line(head: list[Line], kinds: dict[int, Kind]) -> int:
@@ -108,7 +115,7 @@ def _first_line(head: list[Line], kinds: dict[int, Kind]) -> int:
     if first is None:
         raise FileFault("No row has a number in every column. Keep only the time and the signal.")
     header = next((index for index in reversed(range(first)) if {"number", "clock"}.isdisjoint(kinds_in(index))), None)
-    if header is not None and "text" in kinds_in(header) and len(head[header][1]) > max(kinds):
+    if header is not None and len(head[header][1]) > max(kinds):
         return header + 1
     while first and not _is_header(head[first - 1][1]):
         first -= 1
@@ -136,7 +143,8 @@ def _headings(above: list[Line], width: int) -> list[str]:
 
 
 def _are_units(cells: list[str]) -> bool:
-    return any(map(seconds_in, cells)) or all(cell[:1] in "([" for cell in cells)
+    has_unit = any(seconds_in(cell) or is_other_quantity("", cell) for cell in cells)
+    return has_unit or all(cell[:1] in "([" for cell in cells)
 
 
 def _uses_decimal_comma(columns: list[list[str]]) -> bool:

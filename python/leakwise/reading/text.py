@@ -14,8 +14,21 @@ Fit = Callable[[list[Line]], float]  # How well a table's top rows, split one wa
 
 HEAD_ROWS = 300  # The header must lie within this many rows of the top.
 
-# With more candidates, the few accents of a Western table are often taken for another alphabet.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+# Unicode, and what Excel saves as "CSV" in the West, Russia, China, Japan and Korea.
+_ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "utf_32",
+    "cp1252",
+    "cp1251",
+    "gb18030",
+    "cp932",
+    "cp949",
+    "cp950",
+]
+_ANY_MESS = 10.0  # A table is not prose, so no reading of it is too messy to consider.
 _HEADINGS_BYTES = 1 << 14
 _SAMPLE_BYTES = 1 << 24
 _SEPARATORS = "\t;,| "
@@ -32,12 +45,19 @@ def open_text(file: Any, *, is_numbers: bool) -> io.TextIOWrapper:
     sample = file.read(sample_bytes)
     if len(sample) == sample_bytes:
         sample = sample.rstrip(_NOT_ASCII)  # Do not end inside a character.
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=_ANY_MESS)
+    match = min(matches, key=_rank, default=None)
     if match is None:
         raise FileFault(NOT_TEXT)
     file.seek(0)
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     return io.TextIOWrapper(file, encoding, "replace") if is_numbers else io.TextIOWrapper(file, encoding, newline="")
+
+
+def _rank(match: Any) -> tuple[bool, float, bool]:
+    """A table has too few words to tell its language by. Valid UTF-8 is no accident, and a tie goes to the West."""
+    is_utf_8 = match.encoding == "utf_8" and match.multi_byte_usage > 0
+    return not is_utf_8, match.chaos, {"utf_8", "cp1252"}.isdisjoint(match.could_be_from_charset)
 
 
 def bounded_lines(text: IO[str]) -> Iterator[str]:
