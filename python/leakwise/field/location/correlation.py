@@ -1,169 +1,221 @@
-"""The delay between two sensors, by generalised cross-correlation.
-
-Two steps. A search over bands decides whether the sensors share a sound at all; it weights nothing by the data, so its
-rate of false alarms is known. Only then is each frequency weighted by its coherence, with the maximum-likelihood
-weights of Knapp and Carter (1976), which makes the correlation a log-likelihood that also gives the uncertainty.
-"""
+"""The delay between two sensors, or the reason why there is none to trust."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
 
-from leakwise.field.location.whitening import Spectrum, Values, cell_sums, flat_spectrum
+from leakwise.field.location.coherence import Cells
+from leakwise.field.location.drift import find_drift, without_drift
+from leakwise.field.location.fourier import Spectrum, Values
+from leakwise.field.location.peak import Peak, measure_peak
+from leakwise.field.location.search import Candidate, CrossSpectrum, search_bands
+from leakwise.field.location.sensors import SensorPairs
+from leakwise.field.location.stretches import Change, Stretches, stretch_length
+from leakwise.field.location.whitening import WhitenedPair, whiten
 
-_FALSE_ALARM_RATE = 1e-5
-_NARROWEST_BAND_HZ = 16.0
-_COHERENCE_CELL_HZ = 8.0
-_COHERENCE_SIGNIFICANCE = 10.0  # Unrelated noise passes with probability exp(-10).
-_LIKELIHOOD_DROP = 6.0  # 3.5 standard deviations, were the weights known exactly.
-_UPSAMPLING = 16
+_ZERO_WITHIN_S = 0.0003  # Or a sample, by which a converter that takes its inputs in turn may part them.
+_CROSSTALK_REACH_S = 0.02
+_WIDEST_GAP_HZ = 150.0
+_SHORTEST_EXCERPT_S = 2.0
+
+Outcome = Literal["trusted", "unusable", "no_peak", "passing", "zero_delay", "delay_changed"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Correlation:
-    """Delays are in seconds, and positive when the sound reaches the second sensor later."""
+    """Delays are in seconds, and positive when the sound reaches sensor b later."""
 
-    delay: float
-    delay_uncertainty: float
-    clarity: float  # The peak over the height it must reach: 1 or more is clear.
-    lasting: bool  # Whether the peak comes from most of the recording.
-    band: tuple[float, float]
-    delays: Values
-    curve: Spectrum  # Analytic: its real part is the correlation coefficient, its modulus the envelope.
+    outcome: Outcome
+    clarity: float = 0.0  # The peak over the height that it must reach: 1 or more is clear.
+    delay_s: float = 0.0
+    uncertainty_s: float = 0.0
+    band_hz: tuple[float, float] | None = None
+    other_delay_s: float | None = None
+    change: Change | None = None
+    drift: float = 0.0  # How much faster b's clock ran than a's, as a share.
+    crosstalk: bool = False  # Whether a peak at zero delay was set aside.
+    delays: Values = field(default_factory=lambda: np.empty(0))
+    # Analytic: its real part is the correlation coefficient, its modulus the envelope.
+    curve: Spectrum = field(default_factory=lambda: np.empty(0, complex))
+    frequencies: Values = field(default_factory=lambda: np.empty(0))
+    coherence: Values = field(default_factory=lambda: np.empty(0))
 
 
-@dataclass(frozen=True, slots=True)
-class _Candidate:
-    clarity: float
-    delay: float
-    bins: slice
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class _Searched:
+    """All the recordings end to end, and the clearest peak in them."""
+
+    spectrum: CrossSpectrum
+    cells: Cells
+    stretches: Stretches
+    stretch_counts: list[int]
+    candidate: Candidate
 
 
-def correlate(a: Values, b: Values, sample_rate: float, max_delay: float, band: tuple[float, float]) -> Correlation:
-    """Find the clearest delay within +-`max_delay`, which must be at most a quarter of the signals' equal lengths."""
-    step = 1 << max(1, len(a).bit_length() - 6)
-    size = -(-len(a) // step) * step  # No large prime factor.
-    period = size / sample_rate
-    low, high = math.ceil(band[0] * period), int(band[1] * period)
-    first, second = (flat_spectrum(x, sample_rate, size)[:high].copy() for x in (a, b))
-    unused = (first == 0) | (second == 0)
-    unused[:low] = True
-    first[unused] = second[unused] = 0
-    cross = first.conj() * second
+def correlate(sensors: SensorPairs, max_delay_s: float) -> Correlation:
+    """Find the clearest delay within +-`max_delay_s`, which must be at most a quarter of the shortest recording."""
+    if not sensors.pairs:
+        return Correlation(outcome="unusable")
+    whitened = [whiten(pair.samples, sensors.sample_rate, sensors.band, pair.b_late_s) for pair in sensors.pairs]
+    searched, drift, drift_uncertainty = _search_with_drift(whitened, sensors, max_delay_s)
+    if searched.candidate.clarity < 1:
+        low, high = searched.candidate.band_hz
+        frequencies = searched.stretches.frequencies
+        in_band = (frequencies >= low) & (frequencies <= high)
+        return _described("no_peak", searched, searched.candidate.delay_s, in_band.astype(np.complex64))
 
-    best = _search_bands(cross, low, period, max_delay)
-    weights: NDArray[np.floating] = np.zeros(high, np.float32)
-    weights[best.bins] = 1
-    delay = best.delay
-    if best.clarity >= 1:
-        for _ in range(2):  # A finer delay lets coherence be measured over wider bands.
-            coherence = _coherence(first, _advanced(second, delay, period), period, best.bins)
-            weights = coherence / (1 - coherence**2)
-            delays, curve = _correlation_curve(weights * cross, period, max_delay)
-            delay = float(delays[np.abs(curve).argmax()])
-    else:
-        delays, curve = _correlation_curve(weights * cross, period, max_delay)
+    imbalance = np.mean([each.imbalance for each in whitened], axis=0)
+    zero_within_s = max(_ZERO_WITHIN_S, 1.1 / sensors.recorded_rate)
+    peak = measure_peak(searched.cells, searched.candidate, imbalance, zero_within_s)
+    result = _judged(searched, peak)
+    if result.outcome == "zero_delay":
+        spectrum = searched.spectrum.without_delays_near_zero(_CROSSTALK_REACH_S)
+        candidate = search_bands(spectrum, sensors.band, max_delay_s)
+        if candidate.clarity >= 1:
+            cells = Cells.of(spectrum)
+            peak = measure_peak(cells, candidate, imbalance, _CROSSTALK_REACH_S)
+            behind = _judged(replace(searched, cells=cells, candidate=candidate), peak)
+            if behind.outcome == "trusted" and _outweighs_zero(behind):
+                result = replace(behind, crosstalk=True, other_delay_s=None)
 
-    # Either sign counts, since a sensor may be wired or mounted the other way up. The uncertainty comes from the
-    # envelope, which no shift of phase between the sensors moves, so it covers a pick of the wrong cycle.
-    delay = _peak(delays, np.abs(curve.real))
-    likelihood = 2 * np.abs(curve)
-    plausible = delays[likelihood >= likelihood.max() - _LIKELIHOOD_DROP]
-    share = np.cumsum(weights * np.abs(cross), dtype=np.float64)
-    edges = np.searchsorted(share, share[-1] * np.array([0.01, 0.99])) / period
-    scale = math.sqrt(float(weights @ np.abs(first) ** 2) * float(weights @ np.abs(second) ** 2)) or 1.0
-    return Correlation(
-        delay=delay,
-        delay_uncertainty=float(np.abs(plausible - delay).max() + delays[1] - delays[0]),
-        clarity=best.clarity,
-        lasting=_is_lasting(first * np.sqrt(weights), _advanced(second, delay, period) * np.sqrt(weights)),
-        band=(float(edges[0]), float(edges[1])),
-        delays=delays,
-        curve=curve / scale,
+    # The drift was taken out from the first shared sample on. It had begun when the offset was known.
+    skipped_s = max(pair.skipped_s for pair in sensors.pairs)
+    middle_s = skipped_s + max(searched.stretch_counts) * searched.stretches.length_s / 2
+    return replace(
+        result,
+        drift=drift,
+        delay_s=result.delay_s - drift * skipped_s,
+        delays=result.delays - drift * skipped_s,
+        uncertainty_s=result.uncertainty_s + drift_uncertainty * middle_s,
     )
 
 
-def _search_bands(cross: Spectrum, low: int, period: float, max_delay: float) -> _Candidate:
-    """Try half-overlapping bands of every doubling width: a leak may fill the spectrum or ring in 20 Hz of it."""
-    span = len(cross) - low
-    widths = [span]
-    while widths[-1] // 2 >= max(64, _NARROWEST_BAND_HZ * period):
-        widths.append(widths[-1] // 2)
-    # Between unrelated noises the squared envelope is exponentially distributed.
-    trials = 4 * len(widths) * max(1.0, 2 * max_delay * span / period)
-    needed = math.log(trials / _FALSE_ALARM_RATE)
-    best = _Candidate(0.0, 0.0, slice(low, None))
-    for width in widths:
-        points = 1 << (2 * width - 1).bit_length()
-        delays = np.fft.fftfreq(points, 1 / period)
-        possible = np.flatnonzero(np.abs(delays) <= max_delay + delays[1] / 2)
-        # No source on the pipe can put a peak here, but a tone or a rhythm puts the same peaks everywhere.
-        impossible = np.flatnonzero((np.abs(delays) > max_delay + 0.15) & (np.abs(delays) < 2 * max_delay + 1.15))
-        for start in np.linspace(low, len(cross) - width, 2 * (span // width) - 1).astype(int):
-            power = np.abs(np.fft.ifft(cross[start : start + width], points)) ** 2
-            background = power[impossible]
-            bar = max(needed * power.mean(), needed * background.mean(), 2 * background.max())
-            top = possible[power[possible].argmax()]
-            if bar > 0 and (clarity := math.sqrt(power[top] / bar)) > best.clarity:
-                best = _Candidate(clarity, float(delays[top]), slice(start, start + width))
-    return best
+def _search_with_drift(
+    whitened: list[WhitenedPair], sensors: SensorPairs, max_delay_s: float
+) -> tuple[_Searched, float, float]:
+    """The search with any drift taken out, that drift, and how far it may be off."""
+    rate = sensors.sample_rate
+    searched = _search(whitened, sensors, max_delay_s)
+    start = searched.candidate
+    if start.clarity < 1:
+        start = max([start, *_search_excerpts(whitened[0], sensors, max_delay_s)], key=lambda each: each.clarity)
+    first = find_drift(searched.stretches, searched.stretch_counts, start)
+    if not first.significant:
+        return searched, 0.0, 0.0
+
+    def without(drift: float) -> _Searched:
+        steadied = [replace(each, samples=without_drift(each.samples, rate, drift)) for each in whitened]
+        return _search(steadied, sensors, max_delay_s)
+
+    steadier = without(first.rate)
+    if steadier.candidate.clarity < 1:
+        return searched, 0.0, 0.0
+    # The drift hid the high frequencies, which measure it best.
+    rest = find_drift(steadier.stretches, steadier.stretch_counts, steadier.candidate)
+    return without(first.rate + rest.rate), first.rate + rest.rate, rest.uncertainty
 
 
-def _advanced(spectrum: Spectrum, delay: float, period: float) -> Spectrum:
-    return spectrum * np.exp(2j * np.pi * delay / period * np.arange(len(spectrum))).astype(np.complex64)
+def _search(whitened: list[WhitenedPair], sensors: SensorPairs, max_delay_s: float) -> _Searched:
+    rate = sensors.sample_rate
+    length = stretch_length(min(len(each.gain) for each in whitened), rate, max_delay_s)
+    counts = [math.ceil(len(each.gain) / length) for each in whitened]
+    samples = np.zeros((2, sum(counts) * length), np.float32)
+    gain = np.zeros(samples.shape[1], np.float32)
+    start = 0
+    for each, count in zip(whitened, counts, strict=True):
+        samples[:, start : start + len(each.gain)] = each.samples
+        gain[start : start + len(each.gain)] = each.gain
+        start += count * length
+    stretches = Stretches.of(samples, gain, rate, length, max_delay_s)
+    spectrum = CrossSpectrum.of(samples, gain, rate)
+    return _Searched(
+        spectrum=spectrum,
+        cells=Cells.of(spectrum),
+        stretches=stretches,
+        stretch_counts=counts,
+        candidate=search_bands(spectrum, sensors.band, max_delay_s),
+    )
 
 
-def _coherence(first: Spectrum, aligned: Spectrum, period: float, known: slice) -> Values:
-    """Each bin's coherence (not squared), from the narrowest cell in which it is significant; zero if in none."""
-    cross, power_a, power_b = first.conj() * aligned, np.abs(first) ** 2, np.abs(aligned) ** 2
-    coherence = np.zeros(len(cross), np.float32)
-    width = max(48, round(_COHERENCE_CELL_HZ * period))
-    while width < 4 * len(cross):
-        left = (coherence == 0) & (cross != 0)
-        count = np.maximum(cell_sums(left, width), 2)
-        powers = cell_sums(power_a * left, width) * cell_sums(power_b * left, width)
-        squared = np.abs(cell_sums(cross * left, width)) ** 2 / np.maximum(powers, 1e-30)
-        unbiased = np.where(squared * count > _COHERENCE_SIGNIFICANCE, (squared * count - 1) / (count - 1), 0)
-        coherence[left] = np.repeat(np.sqrt(unbiased), width)[: len(cross)][left]
-        width *= 4
-    if not coherence[known].any():
-        coherence[known] = abs(cross[known].sum()) / math.sqrt(power_a[known].sum() * power_b[known].sum())
-    return np.minimum(coherence, 0.99)
+def _search_excerpts(whitened: WhitenedPair, sensors: SensorPairs, max_delay_s: float) -> list[Candidate]:
+    """Drift smears the peak of a whole recording, and less so that of its middle quarter, or sixteenth, and so on."""
+    total = len(whitened.gain)
+    shortest = max(_SHORTEST_EXCERPT_S, 4 * max_delay_s) * sensors.sample_rate
+    candidates = []
+    length = total // 4
+    while length >= shortest:
+        middle = slice((total - length) // 2, (total + length) // 2)
+        spectrum = CrossSpectrum.of(whitened.samples[:, middle], whitened.gain[middle], sensors.sample_rate)
+        candidates.append(search_bands(spectrum, sensors.band, max_delay_s))
+        length //= 4
+    return candidates
 
 
-def _correlation_curve(cross: Spectrum, period: float, max_delay: float) -> tuple[Values, Spectrum]:
-    """The analytic correlation within +-`max_delay`, interpolated to many points a cycle."""
-    points = 1 << (len(cross) * 5 // 4).bit_length()
-    whole = np.fft.ifft(cross, points, norm="forward")
-    margin = 64  # Tapered, so that cutting a piece out does not ring into it.
-    reach = math.ceil(max_delay / period * points) + margin
-    piece = whole.take(np.arange(-reach, reach), mode="wrap").astype(np.complex128)
-    ramp = np.hanning(2 * margin)
-    piece[:margin] *= ramp[:margin]
-    piece[-margin:] *= ramp[margin:]
-    # The top fifth of the spectrum is empty, but for what the taper has spread below 0 Hz.
-    positive, negative = np.split(np.fft.fft(piece), [len(piece) * 9 // 10])
-    curve = np.fft.ifft(np.concatenate([positive, np.zeros(len(piece) * (_UPSAMPLING - 1)), negative])) * _UPSAMPLING
-    delays = (np.arange(len(curve)) / _UPSAMPLING - reach) * period / points
-    inside = slice(margin * _UPSAMPLING, -margin * _UPSAMPLING)
-    return delays[inside], curve[inside]
+def _judged(searched: _Searched, peak: Peak) -> Correlation:
+    stretches = searched.stretches
+    weights = stretches.on_bins(peak.frequencies, peak.weights * peak.correction)
+    # Two delays comb the coherence, and weights with that comb would show each delay in the other's time too.
+    unbroken = _without_gaps(peak.weights, searched.cells.width_hz)
+    change = stretches.find_change(stretches.on_bins(peak.frequencies, unbroken * peak.correction), peak.centre_s)
+    uncertainty_s = peak.uncertainty_s
+    outcome: Outcome = "trusted"
+    if peak.at_zero:
+        outcome = "zero_delay"
+    elif change and change.distinct:
+        outcome = "delay_changed"
+    elif not stretches.is_lasting(weights, peak.delay_s):
+        outcome = "passing"
+    elif change and (lean_s := abs(change.after_s - change.before_s)) <= peak.reach_s:
+        uncertainty_s += lean_s
+
+    result = _described(outcome, searched, peak.delay_s, weights)
+    return replace(
+        result,
+        uncertainty_s=uncertainty_s,
+        band_hz=peak.band_hz,
+        change=change if outcome == "delay_changed" else None,
+        other_delay_s=_other_delay(result, peak.reach_s),
+    )
 
 
-def _peak(delays: Values, heights: Values) -> float:
-    """The top of the parabola through the highest point and its neighbours."""
-    top = int(heights[1:-1].argmax()) + 1
-    before, at, after = heights[top - 1 : top + 2]
-    bend = before - 2 * at + after
-    shift = np.clip((before - after) / (2 * bend), -1, 1) if bend < 0 else 0
-    return float(delays[top] + shift * (delays[1] - delays[0]))
+def _without_gaps(weights: Values, width_hz: float) -> Values:
+    """Fill each dip narrower than `_WIDEST_GAP_HZ`."""
+    reach = math.ceil(_WIDEST_GAP_HZ / width_hz / 2)
+    padded = np.concatenate([np.zeros(2 * reach), weights, np.zeros(2 * reach)])
+    widened = sliding_window_view(padded, 2 * reach + 1).max(axis=1)
+    return sliding_window_view(widened, 2 * reach + 1).min(axis=1)
 
 
-def _is_lasting(first: Spectrum, aligned: Spectrum) -> bool:
-    """A leak adds to the peak all the time; a passing lorry or a dropped lid does so once."""
-    points = 1 << len(first).bit_length()
-    product = np.fft.ifft(first, points).conj() * np.fft.ifft(aligned, points)
-    parts = product.reshape(8, -1).sum(axis=1)
-    along = (parts * parts.sum().conj()).real
-    return bool(np.median(along) > 0.4 * along.mean())
+def _described(outcome: Outcome, searched: _Searched, delay_s: float, weights: Spectrum) -> Correlation:
+    """The curves that a picture shows."""
+    stretches = searched.stretches
+    delays, curve = stretches.correlation(weights)
+    frequencies, coherence = searched.cells.aligned(delay_s).plain_coherence()
+    return Correlation(
+        outcome=outcome,
+        clarity=searched.candidate.clarity,
+        delay_s=delay_s,
+        delays=delays,
+        curve=curve,
+        frequencies=frequencies,
+        coherence=coherence,
+    )
+
+
+def _other_delay(result: Correlation, reach_s: float) -> float | None:
+    """The highest clear peak away from the main one, if it is at least half as high."""
+    envelope = np.abs(result.curve)
+    away = np.abs(result.delays - result.delay_s) > reach_s
+    rest = np.where(away, envelope, 0)
+    needed = envelope[~away].max(initial=0) * max(0.5, 1 / result.clarity)
+    return float(result.delays[rest.argmax()]) if rest.max() > needed else None
+
+
+def _outweighs_zero(result: Correlation) -> bool:
+    """In its own band. A lower peak may be only a skirt of crosstalk, or an echo of a leak that lies midway."""
+    envelope = np.abs(result.curve)
+    near_zero = envelope[np.abs(result.delays) <= _CROSSTALK_REACH_S]
+    return bool(np.interp(result.delay_s, result.delays, envelope) > near_zero.max())
