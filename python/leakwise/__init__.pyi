@@ -37,10 +37,14 @@ from .field.location import Location as Location
 from .field.location import locate as locate
 from .field.location import locate_files as locate_files
 from .field.simulated_pair import simulate_pair as simulate_pair
+from .field.survey import Episode as Episode
+from .field.survey import Incident as Incident
 from .field.survey import Night as Night
+from .field.survey import Policy as Policy
 from .field.survey import Site as Site
 from .field.survey import Survey as Survey
 from .field.survey import Unmatched as Unmatched
+from .field.survey import Visit as Visit
 from .field.survey import survey as survey
 from .information import info as info
 from .model.file import Model as Model
@@ -50,6 +54,7 @@ from .reading import ReadingOptions as ReadingOptions
 from .reading import Recording as Recording
 from .reading import read as read
 from .recipes.base import Recipe as Recipe
+from .simulation.fleet import simulate_fleet as simulate_fleet
 from .simulation.ultrasonic import simulate_ultrasonic as simulate_ultrasonic
 from .simulation.water import simulate_water as simulate_water
 from .training.adapt import Adapted as Adapted

@@ -18,10 +18,10 @@ MODULES_WITH_EXAMPLES = sorted(
 )
 # Names whose docstrings are still to be written.
 PENDING = {
-    "Adapted", "ChannelResult", "Clip", "Event", "Explanation", "Finding", "Location", "Model", "Night",
-    "ReadingOptions", "Recipe", "Recording", "Result", "Segment", "Site", "Stream", "Summary", "Survey", "Trained",
-    "Unmatched", "Window", "adapt", "evaluate", "explain", "locate", "locate_files", "read", "read_results",
-    "score_archive", "score_to_table", "simulate_pair", "simulate_ultrasonic", "survey", "train",
+    "Adapted", "ChannelResult", "Clip", "Event", "Explanation", "Finding", "Location", "Model",
+    "ReadingOptions", "Recipe", "Recording", "Result", "Segment", "Stream", "Summary", "Trained",
+    "Window", "adapt", "evaluate", "explain", "locate", "locate_files", "read", "read_results",
+    "score_archive", "score_to_table", "simulate_pair", "simulate_ultrasonic", "train",
 }  # fmt: skip
 
 

@@ -4,7 +4,9 @@ import csv
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from leakwise._support.outputs import check_output, replacing
 from leakwise.datasets.clips import Clip
@@ -21,18 +23,22 @@ def write_clips(clips: Iterable[Clip], out: Path, *, force: bool = False) -> int
     for clip in clips:
         label = "leak" if clip.leak else "no_leak"
         name = f"{label}/simulated_{clip.name}.wav"
-        check_output(out / name, force=force, is_ours=_is_simulation)
-        rate, channels = round(clip.sample_rate), len(clip.samples)
-        with (
-            replacing(out / name) as scratch,
-            soundfile.SoundFile(scratch, "w", rate, channels, "PCM_24", format="WAV") as file,
-        ):
-            file.comment = _MARK
-            file.write(clip.samples.T.clip(-1, 1))
+        check_output(out / name, force=force, is_ours=is_simulation)
+        write_simulation(out / name, clip.samples, round(clip.sample_rate))
         rows.append([name, label, clip.group, clip.category, clip.domain])
     with replacing(table) as scratch, scratch.open("w", newline="", encoding="utf-8") as text:
         csv.writer(text).writerows([_COLUMNS, *rows])
     return len(rows)
+
+
+def write_simulation(path: Path, samples: NDArray[np.floating], sample_rate: int) -> None:
+    """Write samples, (channels, n), as a 24-bit WAV file that says that it is simulated."""
+    with (
+        replacing(path) as scratch,
+        soundfile.SoundFile(scratch, "w", sample_rate, len(samples), "PCM_24", format="WAV") as file,
+    ):
+        file.comment = _MARK
+        file.write(samples.T.clip(-1, 1))
 
 
 def _lists_simulations(table: Path) -> bool:
@@ -40,6 +46,6 @@ def _lists_simulations(table: Path) -> bool:
     return header == ",".join(_COLUMNS).encode() and all(b"/simulated_" in row for row in rows)
 
 
-def _is_simulation(path: Path) -> bool:
+def is_simulation(path: Path) -> bool:
     with path.open("rb") as file:
         return _MARK.encode() in file.read(256)

@@ -13,15 +13,6 @@ def nights_by_site(found):
     return {site.site: [night.date.day for night in site.nights] for site in found.sites}
 
 
-@pytest.fixture
-def table(tmp_path):
-    def write(text):
-        (tmp_path / "loggers.csv").write_text(text, encoding="utf-8")
-        return tmp_path / "loggers.csv"
-
-    return write
-
-
 @pytest.mark.parametrize(
     "layout",
     [
@@ -65,9 +56,43 @@ def test_two_takes_a_night_are_one_logger(row, layout):
     assert nights_by_site(survey(rows)) == {"a": [1, 2, 3], "b": [1, 2, 3]}
 
 
-def test_a_site_may_be_named_like_its_month(row):
-    for sites in (("March", "Ely"), ("03", "04")):
-        assert set(nights_by_site(survey([row(f"d/{s}/{t:%Y%m%d}.wav") for s in sites for t in DAYS]))) == set(sites)
+PATHS = {
+    "Mill Lane/05574_20240302_0200.wav": "05574",
+    "Mill Lane/20240302_0200.wav": "Mill Lane",
+    "Mill Lane/audio/March/rec_20240302.wav": "Mill Lane",
+    "Quay/north_20240302.wav": "Quay/north",
+    "archive/Pier_20240302.wav": "Pier",
+    "d/03/20240302.wav": "03",
+    "d/2011/20240302.wav": "2011",
+    "data/2024-03-02/1017.wav": "1017",
+    "05574/2024/03/02/0217.wav": "05574",
+    "week9/05574/rec_2024-03-02T020000.wav": "05574",
+    "https://example.org/Mill%20Lane/20240302.wav?id=20250101": "Mill Lane",
+}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_name_depends_on_no_other_file(row, path):
+    others = [row(other) for other in PATHS if PATHS[other] != PATHS[path]]
+    others.append(row("Mill Lane/99999_20240302_0200.wav"))
+    for rows in ([row(path)], [row(path), *others]):
+        site = next(site for site in survey(rows).sites if path in [night.path for night in site.nights])
+        assert site.site == PATHS[path]
+
+
+def test_loggers_with_one_name_keep_it_and_are_ranked_apart(fleet):
+    rows = fleet({"north/1001": ".....RRR", "south/1001": "........"})
+    found = survey(rows)
+    assert [(site.site, site.logger, site.status) for site in found.sites] == [
+        ("1001", "north/1001", "alarm"),
+        ("1001", "south/1001", "quiet"),
+    ]
+    assert survey(rows, logger_pattern="{logger}/{logger}/*").sites[0].site == "north/1001"
+
+
+def test_names_that_only_count_the_files_are_pointed_out(row):
+    found = survey([row(f"Quay/{t.day:03}_{t:%Y%m%d}.wav") for t in DAYS])
+    assert "only count the files" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize("folder", ["logger_{}", "L{}", "{} Mill Lane"])
@@ -87,11 +112,14 @@ def test_namesakes_in_two_districts_stay_apart(row):
     assert set(nights_by_site(survey(rows))) == {"north/01", "north/02", "south/01", "south/02"}
 
 
-def test_a_shared_folder_or_word_joins_no_loggers(row, table):
-    rows = [row(f"d/Quay/{side}_001_{t:%Y%m%d}.wav") for side in ("north", "south") for t in DAYS]
+def test_a_shared_folder_merges_no_loggers(row, table):
+    rows = [row(f"d/Quay/{side}_{t:%Y%m%d}.wav") for side in ("north", "south") for t in DAYS]
     found = survey(rows, sites=table("logger,site\n1,Quay\n"))
-    assert nights_by_site(found) == {"north_001": [1, 2, 3], "south_001": [1, 2, 3], "Quay": []}
-    assert "No recording matches the sites table" in found.notes[0]
+    assert [(site.site, site.logger, len(site.nights)) for site in found.sites] == [
+        ("Quay", "d/Quay/north", 3),
+        ("Quay", "d/Quay/south", 3),
+    ]
+    assert "No recording matches the sites table" in survey(rows, sites=table("logger\nPier\n")).notes[0]
 
 
 def test_too_many_recordings_are_refused_before_scoring(fleet, with_sound, monkeypatch, tmp_path):
@@ -104,7 +132,7 @@ def test_too_many_recordings_are_refused_before_scoring(fleet, with_sound, monke
 
 
 def test_metadata_gives_logger_and_time(row, table):
-    rows = [row(f"d/{name}{t.day}.wav", time=t, device=f"24F3{name}") for name in "AB" for t in DAYS]
+    rows = [row(f"data/{name}{t.day}.wav", time=t, device=f"24F3{name}") for name in "AB" for t in DAYS]
     assert nights_by_site(survey(rows)) == {"24F3A": [1, 2, 3], "24F3B": [1, 2, 3]}
     assert nights_by_site(survey(rows, sites=table("serial,site\n24f3a,Quay\n")))["Quay"] == [1, 2, 3]
 
@@ -139,7 +167,7 @@ def test_patterns(row):
 def test_what_does_not_match_is_listed_and_still_ranked(fleet, table):
     found = survey(fleet({"01": "...", "02": "LLL"}), sites=table("logger,site\n1,Quay\n3,Pier\n"))
     assert [(site.site, site.status) for site in found.sites] == [
-        ("02", "alarm"),
+        ("02", "watch"),
         ("Pier", "missing"),
         ("Quay", "quiet"),
     ]
@@ -149,7 +177,7 @@ def test_what_does_not_match_is_listed_and_still_ranked(fleet, table):
 def test_ids_that_differ_only_in_zeros_are_not_mixed_up(fleet, table):
     rows = fleet({"007": "LLL", "07": "..."})
     exact = survey(rows, sites=table("logger,site\n007,Quay\n07,Pier\n"))
-    assert (exact["Quay"].status, exact["Pier"].status) == ("alarm", "quiet")
+    assert (exact["Quay"].status, exact["Pier"].status) == ("watch", "quiet")
     assert survey(rows, sites=table("logger,site\n7,Quay\n"))["Quay"].nights == []
 
 
@@ -171,11 +199,11 @@ def test_a_moved_logger(fleet, table, text):
     found = survey(fleet({"007": "LLLL...."}), sites=table(text))
     assert nights_by_site(found) == {"Quay": [1, 2, 3, 4], "Pier": [5, 6, 7, 8]}
     # The quiet at its new site does not clear the old one.
-    assert (found["Quay"].status, found["Quay"].logger_state, found["Pier"].status) == ("alarm", "removed", "quiet")
+    assert (found["Quay"].status, found["Quay"].logger_state, found["Pier"].status) == ("watch", "removed", "quiet")
 
 
 def test_recordings_outside_a_stay_count_for_no_listed_site(fleet, table):
-    found = survey(fleet({"7": "???....."}), sites=table("logger,site,from\n7,Quay,2024-03-05\n"))
+    found = survey(fleet({"7": "........"}), sites=table("logger,site,from\n7,Quay,2024-03-05\n"))
     assert nights_by_site(found) == {"Quay": [4, 5, 6, 7, 8], "7 (unplaced)": [1, 2, 3]}
     assert (found["7 (unplaced)"].status, len(found.unmatched)) == ("removed", 3)
 
@@ -183,12 +211,12 @@ def test_recordings_outside_a_stay_count_for_no_listed_site(fleet, table):
 def test_a_new_loggers_gain_is_no_rise(fleet, table):
     rows = fleet({"1": "......"}) + fleet({"2": "      ......"}, gain=15)
     found = survey(rows, sites=table("logger,site,from,to\n1,Quay,,2024-03-07\n2,Quay,2024-03-07,\n"))
-    assert (len(found["Quay"].nights), found["Quay"].rise_db, found["Quay"].logger) == (12, 0, "2")
+    assert (len(found["Quay"].nights), found["Quay"].status, found["Quay"].logger) == (12, "quiet", "2")
 
 
 def test_two_loggers_at_one_site_are_ranked_apart(fleet, table):
     found = survey(fleet({"1": "LLL", "2": "..."}), sites=table("logger,site\n1,Quay\n2,Quay\n"))
-    assert [(site.site, site.status) for site in found.sites] == [("Quay (1)", "alarm"), ("Quay (2)", "quiet")]
+    assert [(site.site, site.status) for site in found.sites] == [("Quay (1)", "watch"), ("Quay (2)", "quiet")]
 
 
 @pytest.mark.parametrize("cells", ["22.5;-114.25", "22,5;-114,25", "22°30'N;114°15'00\"W", "N 22.5;114.25 W"])
@@ -213,6 +241,33 @@ def test_coordinates(fleet, table, cells):
 def test_faults_in_the_table_name_their_cause(fleet, table, text, cause):
     with pytest.raises(LeakwiseError, match=cause):
         survey(fleet({"7": "."}), sites=table(text))
+
+
+def test_eastings_and_northings_need_their_grid(fleet, table):
+    pytest.importorskip("pyproj")
+    # The Ordnance Survey's worked example, Caister water tower, to the few metres of a datum shift with no grid file.
+    for cells in ("651409.903;313177.270", "651,410;313,177", "651.409,9;313 177,3"):
+        sites = table(f"logger;Easting;Northing\n1;{cells}\n2;;\n")
+        site = survey(fleet({"1": "."}), sites=sites, crs="EPSG:27700")["1"]
+        assert (site.latitude, site.longitude) == pytest.approx((52.65798, 1.71605), abs=1e-4)
+    unplaced = survey(fleet({"1": "..."}), sites=sites)
+    assert unplaced["1"].latitude is None and "Easting and Northing" in unplaced.notes[0]
+    for crs, cause in (("EPSG:2326", "Row 2.*outside the area"), ("Narnia", "names no map grid")):
+        with pytest.raises(LeakwiseError, match=cause):
+            survey(fleet({"1": "."}), sites=sites, crs=crs)
+    with pytest.raises(LeakwiseError, match="no columns headed easting"):
+        survey(fleet({"1": "."}), sites=table("logger\n1\n"), crs="EPSG:27700")
+
+
+def test_neighbours_that_rose_together_are_one_incident(fleet, table):
+    histories = {"a": "......+++", "b": "......LLL", "c": ".....RRRR", "earlier": "..RRRRRRR", "far": "......RRR"}
+    norths = {"a": 0, "b": 0.002, "c": 0.004, "earlier": 0.003, "far": 0.008}  # A thousandth of a degree is 111 m.
+    sites = table("logger,lat,lon\n" + "".join(f"{name},{north},180\n" for name, north in norths.items()))
+    found = survey(fleet(histories), sites=sites)
+    (incident,) = found.incidents
+    assert (incident.sites, incident.pair, round(incident.distance_m)) == (("b", "c", "a"), ("b", "c"), 222)
+    assert [found[name].incident for name in histories] == [1, 1, 1, None, None]
+    assert found["c"].correlate_with == "b"
 
 
 def test_a_workbook_that_turned_ids_and_dates_into_numbers(fleet, tmp_path):

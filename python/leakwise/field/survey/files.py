@@ -2,117 +2,126 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
-from datetime import date
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from leakwise._support.cells import CSV_ENCODING, guard_cell, unguard_cell, write_csv
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.outputs import check_output, replacing
 from leakwise._support.paths import FilePath
-from leakwise.archive import guard_cell
+from leakwise.field.survey import tables
+from leakwise.field.survey.clips import Sounds
+from leakwise.field.survey.labels import labelled_nights
 from leakwise.field.survey.outcome import Survey
-from leakwise.field.survey.ranking import Site
 from leakwise.field.survey.report import GENERATOR, render_report
-from leakwise.field.survey.sounds import Sounds
 
-RESULTS = "results.csv"
-_SITE_COLUMNS = (
-    *("site", "rank", "status", "priority", "leak_nights", "nights_judged", "leak_since", "cleared_on"),
-    *("probability", "floor_db", "spread_db", "rise_db", "rise_since", "above_peers_db"),
-    *("logger", "logger_state", "last_heard", "kind", "latitude", "longitude", "reasons"),
-)
-_NIGHT_COLUMNS = (
-    *("site", "night", "logger", "verdict", "probability", "floor_db", "spread_db"),
-    *("fleet_loud", "recordings", "path", "message"),
-)
-_UNMATCHED_COLUMNS = ("what", "name", "logger", "verdict", "reason")
-# What the top of each file holds if leakwise wrote it, and nobody has added a column since.
-_MARKS = {
-    "sites.csv": ",".join(_SITE_COLUMNS) + "\r\n",
-    "nights.csv": ",".join(_NIGHT_COLUMNS) + "\r\n",
-    "unmatched.csv": ",".join(_UNMATCHED_COLUMNS) + "\r\n",
-    "sites.geojson": f'"generator": "{GENERATOR}"',
-    "report.html": f'content="{GENERATOR}"',
+_COLUMNS = {
+    "sites.csv": tables.SITE_COLUMNS,
+    "nights.csv": tables.NIGHT_COLUMNS,
+    "unmatched.csv": tables.UNMATCHED_COLUMNS,
+    "labels.csv": ("path", "label", "group", "category", "night", "visited"),
 }
+_MARKS = {"sites.geojson": f'"generator": "{GENERATOR}"', "report.html": f'content="{GENERATOR}"'}
+_PASSED_HEADINGS = ".passed-columns.json"  # Tells a column that the last survey passed through from one typed in since.
 
 
-def outputs(folder: Path) -> list[Path]:
-    return [folder / name for name in (*_MARKS, RESULTS)]
+@dataclass(frozen=True, slots=True)
+class Folder:
+    path: Path
+    with_labels: bool
 
+    @property
+    def results(self) -> Path:
+        return self.path / "results.csv"
 
-def _is_ours(path: Path) -> bool:
-    with open(path, "rb") as file:
-        top, mark = file.read(1000), _MARKS[path.name].encode()
-    return top.startswith(mark) if path.suffix == ".csv" else mark in top
+    @property
+    def outputs(self) -> list[Path]:
+        return [*(self.path / name for name in (*_COLUMNS, *_MARKS)), self.results]
 
+    def check(self, inputs: Sequence[FilePath], *, force: bool) -> None:
+        """Refuse now, before an hour of scoring, whatever could not be written afterwards."""
+        if self.path.exists() and not self.path.is_dir():
+            raise LeakwiseError(f"{self.path} is a file. A survey writes several, so name a folder.")
+        is_ours = partial(_is_ours, passed=self._passed_before())
+        for path in self.outputs:
+            if path.name == "labels.csv" and not self.with_labels:
+                continue
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise LeakwiseError(
+                    f"The survey would write over a table that it reads, {path}. Choose another folder."
+                )
+            if path != self.results:
+                check_output(path, force=force, is_ours=is_ours)
 
-def check_folder(folder: Path, *, sites_table: FilePath | None, force: bool) -> None:
-    """Refuse now, before an hour of scoring, whatever could not be written afterwards."""
-    if folder.exists() and not folder.is_dir():
-        raise LeakwiseError(f"{folder} is a file. A survey writes several, so name a folder.")
-    for path in outputs(folder):
-        if sites_table and path.exists() and path.samefile(sites_table):
-            raise LeakwiseError(f"The survey would write over its own sites table, {path}. Choose another folder.")
-        if path.name in _MARKS:
-            check_output(path, force=force, is_ours=_is_ours)
-
-
-def write_survey(survey: Survey, folder: Path, sounds: Sounds, clips: int) -> None:
-    page = render_report(survey, sounds, clips)
-    _write_csv(folder / "sites.csv", _SITE_COLUMNS, (_site_row(site).values() for site in survey.sites))
-    _write_csv(folder / "nights.csv", _NIGHT_COLUMNS, _night_rows(survey))
-    unmatched = ([getattr(each, name) for name in _UNMATCHED_COLUMNS] for each in survey.unmatched)
-    _write_csv(folder / "unmatched.csv", _UNMATCHED_COLUMNS, unmatched)
-    map_path = folder / "sites.geojson"
-    if any(site.latitude is not None for site in survey.sites):
-        _write_text(map_path, json.dumps(_geojson(survey), ensure_ascii=False, allow_nan=False))
-    elif map_path.exists() and _is_ours(map_path):
-        map_path.unlink()  # An old map would show old alarms beside the new report.
-    _write_text(folder / "report.html", page)
-
-
-def _site_row(site: Site) -> dict[str, Any]:
-    derived = {"nights_judged": len(site.recent), "reasons": " ".join(site.reasons)}
-    row = {name: derived[name] if name in derived else getattr(site, name) for name in _SITE_COLUMNS}
-    for name, value in row.items():
-        if isinstance(value, date):
-            row[name] = value.isoformat()
-        elif name.endswith("_db") and isinstance(value, float):
-            row[name] = round(value, 1) + 0.0  # Adding 0 turns -0.0 into 0.0.
-    return row
-
-
-def _night_rows(survey: Survey) -> Iterator[tuple[Any, ...]]:
-    for site in survey.sites:
-        for night in site.nights:
-            measured = night.verdict, night.probability, night.floor_db, night.spread_db
-            loud = night.date in survey.loud_nights
-            yield site.site, night.date, night.logger, *measured, loud, night.recordings, night.path, night.message
-
-
-def _geojson(survey: Survey) -> dict[str, Any]:
-    features = [
-        {
-            "type": "Feature",
-            "geometry": None
-            if site.latitude is None
-            else {"type": "Point", "coordinates": [site.longitude, site.latitude]},
-            "properties": _site_row(site),
+    def write(self, survey: Survey, sounds: Sounds, clips: int) -> None:
+        page = render_report(survey, sounds, clips)
+        passed = tables.passed_headings(survey.extra_columns)
+        sites = [tables.site_row(site, survey) for site in survey.sites]
+        rows = {
+            "sites.csv": (row.values() for row in sites),
+            "nights.csv": tables.night_rows(survey),
+            "unmatched.csv": tables.unmatched_rows(survey),
         }
-        for site in survey.sites
-    ]
+        if passed:
+            _write_text(self.path / _PASSED_HEADINGS, json.dumps(sorted({*passed, *self._passed_before()})))
+        for name, each in rows.items():
+            write_csv(self.path / name, [*_COLUMNS[name], *passed], each)
+        if self.with_labels:
+            write_csv(self.path / "labels.csv", _COLUMNS["labels.csv"], self._label_rows(survey, sounds))
+        map_path = self.path / "sites.geojson"
+        if any(site.latitude is not None for site in survey.sites):
+            _write_text(map_path, json.dumps(_geojson(sites), ensure_ascii=False, allow_nan=False))
+        elif map_path.exists() and _is_ours(map_path, passed=()):
+            map_path.unlink()  # An old map would show old alarms beside the new report.
+        _write_text(self.path / "report.html", page)
+
+    def _passed_before(self) -> list[str]:
+        try:
+            return list(json.loads((self.path / _PASSED_HEADINGS).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return []
+
+    def _label_rows(self, survey: Survey, sounds: Sounds) -> Iterator[tuple[Any, ...]]:
+        for site in survey.sites:
+            # The loggers round one leak hear the same sound, so they must stay on one side of a split.
+            group = survey.incidents[site.incident - 1].sites[0] if site.incident else site.site
+            for night, is_leak, visit in labelled_nights(site, survey.policy.n):
+                if file := sounds.local_file(night.path):
+                    label = "leak" if is_leak else "no_leak"
+                    yield _relative(file, self.path), label, group, visit.finding, night.date, visit.date
+
+
+def _relative(file: Path, folder: Path) -> str:
+    file, folder = file.parent.resolve() / file.name, folder.resolve()
+    if file.drive != folder.drive:
+        return str(file)
+    relative = os.path.relpath(file, folder)
+    return relative if guard_cell(relative) == relative else os.path.join(".", relative)
+
+
+def _is_ours(path: Path, passed: Sequence[str]) -> bool:
+    """Whether a survey wrote `path`, and nobody has added a column since."""
+    with open(path, encoding=CSV_ENCODING, errors="replace", newline="") as file:
+        top = file.read(100_000)
+    if path.name in _MARKS:
+        return _MARKS[path.name] in top[:1000]
+    header = [unguard_cell(cell) for cell in next(csv.reader(top.splitlines(keepends=True)), [])]
+    columns = _COLUMNS[path.name]
+    return tuple(header[:5]) == columns[:5] and set(header) <= {*columns, *passed}
+
+
+def _geojson(sites: list[dict[str, Any]]) -> dict[str, Any]:
+    def geometry(row: dict[str, Any]) -> dict[str, Any] | None:
+        return (
+            None if row["latitude"] is None else {"type": "Point", "coordinates": [row["longitude"], row["latitude"]]}
+        )
+
+    features = [{"type": "Feature", "geometry": geometry(row), "properties": row} for row in sites]
     return {"type": "FeatureCollection", "generator": GENERATOR, "features": features}
-
-
-def _write_csv(path: Path, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-    with (
-        replacing(path) as scratch,
-        open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows(map(guard_cell, row) for row in rows)
 
 
 def _write_text(path: Path, text: str) -> None:

@@ -1,195 +1,180 @@
-"""Each site's standing, and the order in which to visit them."""
+"""Each site's status, and the order in which to visit them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
-from statistics import median, median_low
-from typing import Literal
+from statistics import median_low
 
-from leakwise.field.survey.alarms import Episode, Policy, counted_nights, find_episodes
-from leakwise.field.survey.nights import Night, levels, quiet_level
+from dateutil.parser import parserinfo
+
+from leakwise.field.survey.history import Heard, History
+from leakwise.field.survey.makes import Make, learn_makes
+from leakwise.field.survey.memory import Learn
+from leakwise.field.survey.nights import Level, Night, middle_night
+from leakwise.field.survey.passing import loud_weekdays, rainy_nights
+from leakwise.field.survey.periods import Period
 from leakwise.field.survey.placing import Place
+from leakwise.field.survey.policy import Policy
+from leakwise.field.survey.site import Change, LoggerState, Site, Status
+from leakwise.reading.tables import plain
 
-Status = Literal["alarm", "watch", "unsure", "unconfirmed", "dead", "missing", "cleared", "quiet", "removed"]
-LoggerState = Literal["ok", "dead", "missing", "removed"]
-
-NOTABLE_RISE_DB = 6.0
 _TIERS = {"alarm": 0, "watch": 1, "unsure": 2, "unconfirmed": 2, "dead": 3, "missing": 3, "cleared": 4, "quiet": 5}
-_OVER_USUAL_DB = 3.0
-_FULL_MARKS_DB = 20.0
-_MIN_PEERS = 3
-_MIN_HISTORY, _MAX_HISTORY = 3, 90
+_CLEARED_DAYS = 30  # How long a cleared site is listed as such.
+_WORSE_DB = 3.0  # Twice the power.
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
-class Site:
-    """One site's standing. Levels are in dB re full scale, and a field that cannot be known is None."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fleet:
+    """What the sites share on one night."""
 
-    site: str
-    rank: int = 0
-    status: Status = "missing"
-    priority: float = 0.0  # Orders the sites of one status.
-    logger: str
-    logger_state: LoggerState
-    kind: str
-    latitude: float | None = None
-    longitude: float | None = None
-    probability: float | None = None
-    floor_db: float | None = None
-    spread_db: float | None = None
-    rise_db: float | None = None  # Over the site's own history.
-    rise_since: date | None = None  # The first night of a rise that has lasted, whatever the verdicts.
-    fall_db: float | None = None  # Of an alarm, since it last sounded like a leak.
-    above_peers_db: float | None = None  # Over the median of the other loggers of its kind.
-    reasons: list[str] = field(default_factory=list)
-    nights: list[Night]
-    recent: list[Night]  # The last n nights that count.
-    episodes: list[Episode]
-
-    @property
-    def leak_nights(self) -> int:
-        return sum(night.verdict == "leak" for night in self.recent)
-
-    @property
-    def leak_since(self) -> date | None:
-        return self.episodes[-1].since if self.episodes else None
-
-    @property
-    def cleared_on(self) -> date | None:
-        return self.episodes[-1].cleared if self.episodes else None
-
-    @property
-    def last_heard(self) -> date | None:
-        return next((night.date for night in reversed(self.nights) if night.verdict), None)
+    as_of: date
+    policy: Policy
+    period: Period
+    rainy: frozenset[date]
+    makes: Mapping[str, Make]
 
 
-def assess(place: Place, nights: list[Night], loud_nights: set[date], as_of: date, policy: Policy) -> Site:
-    """All that can be said of a site without looking at the others' levels."""
-    counted = counted_nights(nights, loud_nights)
-    stays = sorted(place.stays, key=lambda stay: stay.start)
-    logger = nights[-1].logger if nights else stays[-1].logger
-    rate = next((night.sample_rate for night in reversed(nights) if night.sample_rate), None)
-    kind = next((stay.kind for stay in reversed(stays) if stay.logger == logger and stay.kind), "")
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assessment:
+    """A site's standing, and what it rests on."""
+
+    site: Site
+    place: Place
+    history: History
+    is_loud_for_kind: bool
+
+
+def survey_fleet(places: Sequence[Place], as_of: date, policy: Policy, period: Period) -> Fleet:
+    rainy = rainy_nights([_judged(place) for place in places])
+    return Fleet(as_of=as_of, policy=policy, period=period, rainy=rainy, makes=learn_makes(places))
+
+
+def _judged(place: Place) -> list[Night]:
+    return [night for night in place.nights if night.verdict]
+
+
+def assess(place: Place, fleet: Fleet, learn: Learn) -> Assessment:
+    def make_of(night: Night) -> Make | None:
+        return fleet.makes.get(plain(place.kind_of(night.logger, night.sample_rate)))
+
+    judged = _judged(place)
+    weekdays = loud_weekdays(judged, fleet.rainy)
+    history = History(
+        judged, _set_aside(judged, weekdays, fleet), place.visits, make_of, fleet.policy, fleet.period, learn
+    )
+    logger = place.nights[-1].logger if place.nights else place.stays[-1].logger
+    position = next((stay for stay in reversed(place.stays) if stay.latitude is not None), None)
+    ends = [history.episodes[-1].cleared if history.episodes else None, history.fell_on]
     site = Site(
         site=place.name,
         logger=logger,
-        logger_state=_logger_state(place, nights, as_of, policy),
-        kind=kind or (f"{rate:g} Hz" if rate else ""),
-        nights=nights,
-        recent=counted[-policy.n :],
-        episodes=find_episodes(counted, policy),
+        logger_state=_logger_state(place, history, fleet),
+        kind=place.kind_of(logger, judged[-1].sample_rate if judged else None),
+        latitude=position.latitude if position else None,
+        longitude=position.longitude if position else None,
+        cleared_on=None if history.alarm else max(filter(None, ends), default=None),
+        weekly=tuple(parserinfo.WEEKDAYS[day][1] for day in sorted(weekdays)),
+        visits=place.visits,
+        extra=place.extra,
+        nights=place.nights,
+        episodes=history.episodes,
     )
-    if mapped := [stay for stay in stays if stay.latitude is not None]:
-        site.latitude, site.longitude = mapped[-1].latitude, mapped[-1].longitude
-    # Another logger has another gain, so levels compare only within one logger's stay.
-    own = [night for night in counted if night.logger == counted[-1].logger]
-    if latest := own[-policy.k :]:
-        site.floor_db = median_low(levels(latest))
-        site.probability = median_low(night.probability or 0.0 for night in latest)
-        site.spread_db = median_low(night.spread_db or 0.0 for night in latest)
-        site.rise_since = _rise_since(own[-_MAX_HISTORY:], policy)
-        site.rise_db = _rise(site, own[: -policy.k])
-        if site.episodes and not site.cleared_on and (leaking := levels(n for n in own if n.verdict == "leak")):
-            site.fall_db = min(leaking[-policy.k :]) - site.floor_db
-    site.status = _status(site, loud_nights, as_of, policy)
-    return site
+    is_loud_for_kind = False
+    if judged:
+        make = make_of(judged[-1])
+        _measure(site, history, make, fleet.policy)
+        is_loud_for_kind = not history.stood_down and _is_always_loud(history, make)
+    site.status = _status(site, history, is_loud_for_kind, fleet)
+    site.priority = _priority(site)
+    return Assessment(site=site, place=place, history=history, is_loud_for_kind=is_loud_for_kind)
 
 
-def _logger_state(place: Place, nights: Sequence[Night], as_of: date, policy: Policy) -> LoggerState:
-    if place.left and place.left <= as_of:
+def _is_always_loud(history: History, make: Make | None) -> bool:
+    return make is not None and make.is_exceeded_by(middle_night(history.usual().nights))
+
+
+def _set_aside(nights: list[Night], loud_days: frozenset[int], fleet: Fleet) -> dict[date, Level]:
+    """On a main, a weekly noise is no leak. In a plant it may be one, and it is the idle days that say nothing."""
+    days = loud_days if fleet.period.always_pressurised or not loud_days else set(range(7)) - loud_days
+    set_aside: dict[date, Level] = {night.date: "weekly" for night in nights if night.date.weekday() in days}
+    return set_aside | dict.fromkeys(fleet.rainy, "shared")
+
+
+def _logger_state(place: Place, history: History, fleet: Fleet) -> LoggerState:
+    if place.left and place.left <= fleet.as_of:
         return "removed"
-    heard = [night.date for night in nights if night.verdict]
-    if heard and (as_of - heard[-1]).days < policy.missing_after:
-        return "ok"
-    return "dead" if nights and not nights[-1].verdict else "missing"
+    if not history.nights or (fleet.as_of - history.nights[-1].date).days >= fleet.policy.missing_after:
+        return "dead" if place.nights and not place.nights[-1].verdict else "missing"
+    latest = [each.level for each in history.recent[-fleet.policy.k :]]
+    return "not_listening" if latest.count("low") == fleet.policy.k else "ok"
 
 
-def _rise_since(own: list[Night], policy: Policy) -> date | None:
-    """The start of the longest closing run of nights that all stand out from those before it, noisy ones included."""
-    heard = levels(own)
-    since, lowest = None, min(heard[-policy.k :])
-    for start in range(len(heard) - policy.k, _MIN_HISTORY - 1, -1):
-        lowest = min(lowest, heard[start])
-        before = sorted(heard[:start])
-        quiet, noisy = before[len(before) // 5], before[4 * (len(before) - 1) // 5]
-        if lowest >= max(quiet + NOTABLE_RISE_DB, noisy + _OVER_USUAL_DB):
-            since = own[start].date
-    return since
+def _measure(site: Site, history: History, make: Make | None, policy: Policy) -> None:
+    site.recent = [each.night for each in history.recent]
+    site.leak_nights = sum(_is_leak_night(each, history) for each in history.recent)
+    site.usual_before, site.usual_for_kind = history.usual(), make.usual if make else None
+    latest = site.recent[-policy.k :] or [history.nights[-1]]
+    site.floor_db = median_low(night.floor_db or 0.0 for night in latest)
+    site.probability = median_low(night.probability or 0.0 for night in latest)
+    site.spread_db = median_low(night.spread_db or 0.0 for night in latest)
+    if history.alarm and not history.alarm_is_in_baseline:
+        site.rise_since = history.alarm.since
+    if history.recent and len(history.nights) > policy.k:
+        site.rise_db = median_low(each.comparison.excess_db for each in history.recent[-policy.k :])
+    if make:
+        site.above_peers_db = make.excess_db(middle_night(latest))
 
 
-def _rise(site: Site, earlier: list[Night]) -> float | None:
-    if site.floor_db is None or len(earlier) < _MIN_HISTORY:
-        return None
-    if onset := site.rise_since or (None if site.cleared_on else site.leak_since):
-        before = [night for night in earlier if night.date < onset]
-        if len(before) >= _MIN_HISTORY:
-            return site.floor_db - quiet_level(before[-_MAX_HISTORY:])
-    return site.floor_db - quiet_level(earlier[-_MAX_HISTORY:])
+def _is_leak_night(heard: Heard, history: History) -> bool:
+    """Raised, or like a leak by itself where no crew has accepted that sound."""
+    return heard.level == "raised" or (heard.night.verdict == "leak" and not history.stood_down)
 
 
-def _status(site: Site, loud_nights: set[date], as_of: date, policy: Policy) -> Status:
-    if site.episodes and not site.cleared_on:
+def _status(site: Site, history: History, is_loud_for_kind: bool, fleet: Fleet) -> Status:
+    k = fleet.policy.k
+    if history.alarm:
         return "alarm"
-    verdicts = [night.verdict for night in site.recent if not site.cleared_on or night.date >= site.cleared_on]
-    leaks = verdicts.count("leak")
-    since_leak = verdicts[len(verdicts) - verdicts[::-1].index("leak") :] if leaks else verdicts
-    unsettled = leaks > 0 and since_leak.count("no_leak") < policy.k
-    doubtful = 2 * verdicts[-policy.k :].count("no_leak") <= len(verdicts[-policy.k :])
-    latest = site.recent[-policy.k :]
-    suspicious = doubtful and len(verdicts) >= policy.k and 2 * sum(night.is_suspect for night in latest) > policy.k
-    risen = doubtful and site.rise_since is not None
-    # Rain raises no alarm, but a week of it must not hide a site that sounds like a leak throughout.
-    heard = [night for night in site.nights if night.verdict][-policy.n :]
-    masked = sum(night.date in loud_nights and night.verdict != "no_leak" for night in heard) == policy.n
-    if (unsettled and leaks >= 2) or suspicious or risen:
+    is_unsettled = any(_is_leak_night(each, history) for each in history.recent[-k:])
+    if (is_unsettled and site.leak_nights >= 2) or history.is_loud_after_repair or is_loud_for_kind:
         return "watch"
     if site.logger_state != "ok":
-        return site.logger_state
-    if unsettled:
+        return "dead" if site.logger_state == "not_listening" else site.logger_state
+    if is_unsettled:
         return "unconfirmed"
-    if doubtful or masked:
-        return "unsure"
-    return "cleared" if site.cleared_on and (as_of - site.cleared_on).days <= 30 else "quiet"
+    if site.cleared_on and (fleet.as_of - site.cleared_on).days <= _CLEARED_DAYS and not history.stood_down:
+        return "cleared"
+    is_masked = all(each.level == "shared" for each in history.heard[-k:])
+    is_too_new = len(history.nights) < k and site.above_peers_db is None and history.nights[-1].verdict != "no_leak"
+    return "unsure" if is_masked or is_too_new else "quiet"
 
 
-def rank(sites: list[Site], policy: Policy) -> list[Site]:
-    """Compare each site with its peers, and put the most urgent first."""
-    by_kind = defaultdict(list)
-    for site in sites:
-        if site.floor_db is not None:
-            by_kind[site.kind].append(site)
-    for peers in by_kind.values():
-        if len(peers) > _MIN_PEERS:
-            _compare(peers)
-    for site in sites:
-        site.priority = _priority(site, policy)
-    ordered = sorted(sites, key=lambda site: (_tier(site), -site.priority, site.site))
+def _priority(site: Site) -> float:
+    """Decibels over its baseline. A lasting rise starts at 50, since it is better evidence than being loud."""
+    if site.rise_since:
+        return round(50 + min(max(site.rise_db or 0.0, 0.0), 50), 1)
+    return round(min(max(site.rise_db or 0.0, site.above_peers_db or 0.0, 0.0), 50), 1)
+
+
+def in_order(sites: list[Site]) -> list[Site]:
+    """Most urgent first. Also sets each site's `rank`."""
+    ordered = sorted(sites, key=lambda site: (_tier(site), -site.priority, site.site, site.logger))
     for number, site in enumerate(ordered, start=1):
         site.rank = number
     return ordered
 
 
 def _tier(site: Site) -> int:
-    """An alarm that has gone quiet stands until it is judged clear, but is no more urgent than a site to watch."""
-    has_faded = not site.leak_nights and (site.fall_db or 0.0) >= NOTABLE_RISE_DB
-    return _TIERS.get("watch" if has_faded else site.status, len(_TIERS))
+    return _TIERS.get(site.status, len(_TIERS))
 
 
-def _compare(peers: list[Site]) -> None:
-    peers = sorted(peers, key=lambda site: site.floor_db or 0.0)
-    ordered = [site.floor_db or 0.0 for site in peers]
-    # Leaving one site out moves the median by at most one place, so only the middle few matter.
-    low, high = (len(peers) - 1) // 2 - 1, len(peers) // 2 + 2
-    for index, site in enumerate(peers):
-        middle = ordered[low:high]
-        del middle[min(max(index - low, 0), len(middle) - 1)]
-        site.above_peers_db = ordered[index] - median(middle)
-
-
-def _priority(site: Site, policy: Policy) -> float:
-    """From 0 to 100: half for persistence, and a quarter each for the rise and the level among peers."""
-    weights = {"leak": 1.0, "no_leak": 0.0}
-    persistence = sum(weights.get(night.verdict or "", night.probability or 0.0) for night in site.recent) / policy.n
-    rise, level = (min(max((db or 0.0) / _FULL_MARKS_DB, 0.0), 1.0) for db in (site.rise_db, site.above_peers_db))
-    return round(50 * persistence + 25 * rise + 25 * level, 1)
+def change_between(before: Site | None, now: Site) -> Change | None:
+    was = before.status if before else None
+    if now.status == "alarm" and was != "alarm":
+        return "new"
+    if now.status in ("watch", "dead", "missing") and was not in ("alarm", "watch", now.status):
+        return "new" if before or now.status == "watch" else None
+    if (was == "alarm" and now.status != "alarm") or (was == "watch" and now.status == "cleared"):
+        return "cleared"
+    if before and now.status == "alarm" and (now.rise_db or 0.0) - (before.rise_db or 0.0) >= _WORSE_DB:
+        return "worse"
+    return None

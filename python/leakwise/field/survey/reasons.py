@@ -1,83 +1,122 @@
 """Why a site stands where it does, in a crew's words."""
 
-from datetime import date
-from statistics import median
+from collections.abc import Iterator
+from itertools import takewhile
 
-from leakwise.field.survey.alarms import Policy
-from leakwise.field.survey.placing import Place
-from leakwise.field.survey.ranking import NOTABLE_RISE_DB, Site
-
-
-def explain(site: Site, place: Place, loud_nights: set[date], as_of: date, policy: Policy) -> list[str]:
-    reasons = [*_verdicts(site, policy), *_levels(site)]
-    logger = _logger(site, place, as_of)
-    reasons = [*logger, *reasons] if site.status == site.logger_state else [*reasons, *logger]
-    set_aside = [
-        night for night in site.nights[-policy.n :] if night.date in loud_nights and night.verdict != "no_leak"
-    ]
-    if set_aside:
-        reasons.append(
-            f"The whole fleet was loud on {_nights(len(set_aside))} of its last {policy.n}, which did not count."
-        )
-    if site.nights and site.nights[-1].date > as_of:
-        reasons.append(f"It has a recording dated {site.nights[-1].date}, long after the rest. Check its clock.")
-    if place.note:
-        reasons.append(place.note)
-    return reasons
+from leakwise.field.survey.findings import Visit
+from leakwise.field.survey.ranking import Assessment, Fleet
 
 
-def _nights(count: int) -> str:
-    return "1 night" if count == 1 else f"{count} nights"
+def explain(assessed: Assessment, fleet: Fleet) -> list[str]:
+    """The first sentence gives the cause of the status."""
+    sound = list(_sound(assessed, fleet))
+    logger = list(_logger(assessed, fleet))
+    is_about_logger = assessed.site.status in ("dead", "missing", "removed")
+    leading = logger if is_about_logger else [*sound, *logger]
+    return [*leading, *_visit(assessed), *_set_aside(assessed, fleet), *_cautions(assessed, fleet)]
 
 
-def _verdicts(site: Site, policy: Policy) -> list[str]:
-    if not site.recent:
-        return []
-    verdicts = [night.verdict for night in site.recent]
-    of_last = f"of the last {len(verdicts)} nights judged" if len(verdicts) > 1 else "night, the only one judged"
-    said = []
-    if site.episodes and site.cleared_on:
-        said.append(f"The leak heard from {site.leak_since} has been gone since the night of {site.cleared_on}.")
-    elif site.episodes:
-        before = [night for night in site.nights if night.date < site.episodes[-1].since]
-        start = "" if any(night.verdict == "no_leak" for night in before) else ", and perhaps earlier"
-        said.append(f"Leak noise since the night of {site.leak_since}{start}.")
-    if site.leak_nights:
-        said.append(f"It sounded like a leak on {site.leak_nights} {of_last}.")
-    if unsure := [night.probability or 0.0 for night in site.recent if night.verdict == "unsure"]:
-        said.append(f"The detector was unsure on {len(unsure)} {of_last} (probability {median(unsure):.2f}).")
-    if not site.leak_nights and not unsure:
-        said.append(f"No leak on {'any' if len(verdicts) > 1 else 1} {of_last}.")
-    if site.status == "alarm" and verdicts[-1] != "leak":
-        said.append(f"The alarm stands until {policy.k} nights are judged free of leaks.")
-    elif site.status in ("watch", "unconfirmed") and site.leak_nights:
-        said.append(f"An alarm needs {policy.k} of {policy.n}.")
-    return said
-
-
-def _levels(site: Site) -> list[str]:
-    said = []
-    if site.rise_db is not None and site.rise_db >= NOTABLE_RISE_DB:
-        if site.rise_since:
-            said.append(f"Its minimum level rose on the night of {site.rise_since}, and is {site.rise_db:.0f} dB up.")
+def _sound(assessed: Assessment, fleet: Fleet) -> Iterator[str]:
+    site, history, period, policy = assessed.site, assessed.history, fleet.period, fleet.policy
+    of_last = f"of the last {period.count(len(site.recent))} judged"
+    if site.status == "alarm":
+        yield from _alarm(assessed, fleet)
+    elif site.leak_nights and site.status in ("watch", "unconfirmed"):
+        raised = sum(each.level == "raised" for each in history.recent)
+        if raised:
+            yield f"Louder than usual on {raised} {of_last}. An alarm needs {policy.k} of {policy.n}."
         else:
-            said.append(f"Its minimum level is {site.rise_db:.0f} dB over its own quiet nights.")
-    if site.above_peers_db is not None and site.above_peers_db >= NOTABLE_RISE_DB:
-        said.append(f"It is {site.above_peers_db:.0f} dB louder than the other loggers of its kind.")
-    if site.fall_db is not None and site.fall_db >= NOTABLE_RISE_DB:
-        said.append(f"Its level has fallen {site.fall_db:.0f} dB since it last sounded like a leak. Was it repaired?")
-    return said
+            yield f"It sounded like a leak on {site.leak_nights} {of_last}, but has not risen."
+    elif site.status == "cleared":
+        heard = "that it had always had" if site.cleared_on == history.fell_on else f"heard from {site.leak_since}"
+        yield f"The noise {heard} has been gone since {site.cleared_on}."
+        if site.cleared_on == history.fell_on and not site.visit:
+            yield f"If nothing was repaired, check that the {period.sensor} is in place."
+    elif site.status == "unsure" and len(history.nights) < policy.k:
+        yield f"Only {period.count(len(history.nights))} so far. A baseline needs {policy.k}."
+    elif site.status == "unsure":
+        yield f"Its last {period.count(policy.k)} were drowned by {period.shared_noise}."
+    elif site.status == "quiet":
+        yield "No rise over its usual sound."
+        if site.above_peers_db is None and not any(night.verdict == "no_leak" for night in site.recent):
+            yield f"There are too few {period.sensor}s of its kind to tell whether it has always leaked."
+    if assessed.is_loud_for_kind and not site.rise_since:
+        yield f"Always loud: {site.above_peers_db:.0f} dB over the other {period.sensor}s of its kind."
 
 
-def _logger(site: Site, place: Place, as_of: date) -> list[str]:
-    heard = f"since the night of {site.last_heard}" if site.last_heard else "at all"
-    name = f"Logger {site.logger}" if site.logger else "Its logger"
+def _alarm(assessed: Assessment, fleet: Fleet) -> Iterator[str]:
+    site, history, period = assessed.site, assessed.history, fleet.period
+    latest = [each.level for each in history.recent[-1:]]
+    if site.rise_since and latest == ["raised"] and site.rise_db is not None:
+        yield f"{site.rise_db:.0f} dB over its usual sound since the {period.name} of {site.rise_since}."
+    elif history.nights and site.leak_since == history.nights[0].date:
+        yield f"It has sounded like a leak since its first {period.name}, {site.leak_since}, and perhaps earlier."
+    else:
+        yield f"In alarm since the {period.name} of {site.leak_since}."
+    if latest == ["usual"] and site.is_confirmed:
+        yield "Its sound is as usual. If the leak was repaired, add that to the findings."
+    elif latest and latest != ["raised"]:
+        yield f"It is quieter now. The alarm stands until {period.count(fleet.policy.k)} are back to usual."
+    if site.correlate_with:
+        yield f"{period.pair_advice} here and {site.correlate_with}."
+
+
+def _visit(assessed: Assessment) -> Iterator[str]:
+    site, history = assessed.site, assessed.history
+    if site.visit is None:
+        return
+    said = _found(site.visit)
+    if history.is_loud_after_repair:
+        yield f"{said}, but the noise is still there."
+    elif history.stood_down and site.status == "quiet":
+        yield f"{said}. It is stood down until its sound rises again."
+    elif history.stood_down and site.status == "alarm":
+        yield f"{said}, but it has risen since."
+    else:
+        yield f"{said}."
+
+
+def _found(visit: Visit) -> str:
+    words = {
+        "leak": "Confirmed as a leak",
+        "repaired": "Repaired",
+        "known_noise": "Put down to a known noise",
+        "nothing_found": "Nothing was found",
+    }
+    return f"{words[visit.finding]} on {visit.date}" + (f" ({visit.note})" if visit.note else "")
+
+
+def _set_aside(assessed: Assessment, fleet: Fleet) -> Iterator[str]:
+    site, period, n = assessed.site, fleet.period, fleet.policy.n
+    if site.weekly:
+        yield f"Loud every {', '.join(site.weekly)}: a weekly pattern, such as {period.weekly_noise}."
+    shared = sum(each.level == "shared" for each in assessed.history.heard[-n:])
+    if shared and site.status != "unsure":
+        yield f"{shared} of its last {period.count(n)} looked like {period.shared_noise}, which many sites shared."
+
+
+def _logger(assessed: Assessment, fleet: Fleet) -> Iterator[str]:
+    site, history, period = assessed.site, assessed.history, fleet.period
+    heard = f"since the {period.name} of {site.last_heard}" if site.last_heard else "at all"
+    name = f"{period.sensor.capitalize()} {site.logger}" if site.logger else f"Its {period.sensor}"
     if site.logger_state == "removed":
-        return [f"{name} was taken away on {place.left}."]
-    if site.logger_state == "missing":
-        return [f"{name} is missing: no recording {heard}."]
-    if site.logger_state == "dead":
-        return [f"{name} is dead: no usable sound {heard}. {site.nights[-1].message}".strip()]
-    if site.last_heard and site.last_heard < as_of:
-        return [f"No usable recording {heard}."]
-    return []
+        yield f"{name} was taken away on {assessed.place.left}."
+    elif site.logger_state == "missing":
+        yield f"{name} is missing: no recording {heard}."
+    elif site.logger_state == "dead":
+        yield f"{name} is dead: no usable sound {heard}. {site.nights[-1].message}".strip()
+    elif site.logger_state == "not_listening":
+        *_, first = takewhile(lambda each: each.level not in ("usual", "raised"), reversed(history.heard))
+        fall = f"{-history.recent[-1].comparison.excess_db:.0f} dB under its usual sound"
+        yield f"{name} is not listening: {fall} since the {period.name} of {first.night.date}."
+        yield "Check that it is in place."
+    elif site.last_heard and site.last_heard < fleet.as_of:
+        yield f"No usable recording {heard}."
+
+
+def _cautions(assessed: Assessment, fleet: Fleet) -> Iterator[str]:
+    nights = assessed.site.nights
+    if nights and nights[-1].date > fleet.as_of:
+        yield f"It has a recording dated {nights[-1].date}, long after the rest. Check its clock."
+    if assessed.place.note:
+        yield assessed.place.note

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.paths import FilePath
 from leakwise.field.survey.cells import is_blank, is_day_first, parse_degrees, parse_time
+from leakwise.field.survey.grids import Grid
 from leakwise.reading import Row, read_table
 from leakwise.reading.tables import plain
 
@@ -25,13 +26,19 @@ _COLUMNS = {
     "to": ["to date", "date to", "end", "end date", "until", "valid to", "removed", "removed on", "date removed"],
     "latitude": ["lat", "latitude deg", "gps lat"],
     "longitude": ["lon", "lng", "long", "longitude deg", "gps lon"],
-    "kind": ["logger kind", "logger type", "logger model", "device type", "sensor type", "type", "model"],
+    "kind": [
+        *("logger kind", "make", "logger make", "make and model", "manufacturer", "brand"),
+        *("logger type", "logger model", "device type", "sensor type", "type", "model"),
+    ],
 }
+# Read from the table's own columns, so that they also pass through to the outputs.
+_EASTINGS = ("easting", "eastings", "eastingm", "x", "xcoord", "xcoordinate")
+_NORTHINGS = ("northing", "northings", "northingm", "y", "ycoord", "ycoordinate")
 _DAY, _NOON = timedelta(days=1), timedelta(hours=12)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Deployment:
+class Stay:
     """One logger's stay at one site, from `start` up to but not including `end`."""
 
     row: int
@@ -42,6 +49,14 @@ class Deployment:
     latitude: float | None = None
     longitude: float | None = None
     kind: str = ""
+    extra: dict[str, str] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SiteTable:
+    stays: list[Stay]
+    extra_columns: tuple[str, ...]  # The headings that mean nothing to a survey, as typed.
+    notes: tuple[str, ...]
 
 
 def loose_id(text: str) -> str:
@@ -52,34 +67,65 @@ def loose_id(text: str) -> str:
     return re.sub(r"[-_\s]+", " ", text)
 
 
-def read_sites(path: FilePath) -> list[Deployment]:
+def read_sites(path: FilePath, crs: str | None) -> SiteTable:
+    grid = None if crs is None else Grid(crs)
     rows = read_table(path, _COLUMNS)
     id_column = next((name for name in ("logger", "id", "site") if any(row[name] for row in rows)), None)
     if id_column is None:
         raise LeakwiseError(f"{path} lists no loggers. It needs a column headed logger, with a row for each.")
     day_first = is_day_first(row[column] for row in rows for column in ("from", "to"))
-    stays: dict[str, list[Deployment]] = defaultdict(list)
+    extra_columns = tuple(dict.fromkeys(heading for row in rows for heading in row.extra))
+    axes = [heading for names in (_EASTINGS, _NORTHINGS) for heading in _first_named(extra_columns, names)]
+    if grid and len(axes) < 2:
+        raise LeakwiseError(f"{path} has no columns headed easting and northing for --crs (crs=) to convert.")
+    by_logger: dict[str, list[Stay]] = defaultdict(list)
     try:
         for row in rows:
-            if _is_remark(row, id_column):
+            if is_remark(row, id_column, is_free_text=id_column == "site"):
                 continue
-            stay = _deployment(row, id_column, day_first)
-            stays[stay.logger or f"row {row.number}"].append(stay)
-        return [stay for each in stays.values() for stay in _in_sequence(each)]
+            stay = _stay(row, id_column, day_first)
+            if grid and stay.latitude is None:
+                stay = _on_grid(stay, grid, *axes)
+            by_logger[stay.logger or f"row {row.number}"].append(stay)
+        stays = [stay for each in by_logger.values() for stay in _in_sequence(each)]
     except ValueError as error:
         raise LeakwiseError(f"{path}: {error}") from error
+    notes = []
+    if len(axes) == 2 and not grid and any(stay.latitude is None for stay in stays):
+        notes.append(
+            f"The sites table has {axes[0]} and {axes[1]}, but does not say of which map grid. "
+            "For a map and incidents, name it with --crs, such as EPSG:27700."
+        )
+    return SiteTable(stays=stays, extra_columns=extra_columns, notes=tuple(notes))
 
 
-def _is_remark(row: Row, id_column: str) -> bool:
-    """Whether a row holds units, a total or a note, and so no logger."""
+def _first_named(headings: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    return [heading for name in names for heading in headings if plain(heading) == name][:1]
+
+
+def is_remark(row: Row, id_column: str, *, is_free_text: bool) -> bool:
+    """Whether a row holds units, a total or a note. An id that `is_free_text` may be several words long."""
     name, filled = row[id_column].casefold(), [cell for cell in row.cells.values() if cell]
     if not plain(name + row["site"]):
         return not re.search(r"\d", "".join(filled))
-    is_prose = name.startswith(("note:", "notes:", "source:", "# ")) or (id_column != "site" and len(name.split()) > 3)
+    is_prose = name.startswith(("note:", "notes:", "source:", "# ")) or (not is_free_text and len(name.split()) > 3)
     return plain(name) in ("total", "totals", "grandtotal") or (len(filled) == 1 and is_prose)
 
 
-def _deployment(row: Row, id_column: str, day_first: bool | None) -> Deployment:
+def _on_grid(stay: Stay, grid: Grid, *axes: str) -> Stay:
+    easting, northing = (stay.extra.get(heading, "") for heading in axes)
+    if is_blank(easting) and is_blank(northing):
+        return stay
+    try:
+        latitude, longitude = grid.position(easting, northing)
+    except ValueError as error:
+        raise ValueError(
+            f"Row {stay.row}: cannot place easting {easting!r}, northing {northing!r}: {error}. Check them and --crs."
+        ) from error
+    return replace(stay, latitude=latitude, longitude=longitude)
+
+
+def _stay(row: Row, id_column: str, day_first: bool | None) -> Stay:
     logger = "" if is_blank(row[id_column]) else re.sub(r"^'|(?<=\d)[.,]0+$", "", row[id_column])
     if re.fullmatch(r"\d[.,]\d+[Ee]\+\d+", logger):
         raise ValueError(
@@ -97,7 +143,7 @@ def _deployment(row: Row, id_column: str, day_first: bool | None) -> Deployment:
     latitude, longitude = _degrees(row, "latitude", 90), _degrees(row, "longitude", 180)
     if (latitude is None) != (longitude is None):
         raise ValueError(f"Row {row.number} has only one of latitude and longitude. Give both, or neither.")
-    return Deployment(
+    return Stay(
         row=row.number,
         logger=logger,
         site=site,
@@ -105,7 +151,8 @@ def _deployment(row: Row, id_column: str, day_first: bool | None) -> Deployment:
         end=end or datetime.max,
         latitude=latitude,
         longitude=longitude,
-        kind="" if is_blank(row["kind"]) else unicodedata.normalize("NFKC", row["kind"]).casefold().rstrip("."),
+        kind="" if is_blank(row["kind"]) else row["kind"],
+        extra=dict(row.extra),
     )
 
 
@@ -125,11 +172,12 @@ def _degrees(row: Row, column: str, limit: float) -> float | None:
         return None if is_blank(row[column]) else parse_degrees(row[column], limit)
     except ValueError as error:
         raise ValueError(
-            f"Row {row.number}: cannot read {column} {row[column]!r}: {error}. Give WGS 84 degrees, such as 22.3193."
+            f"Row {row.number}: cannot read {column} {row[column]!r}: {error}. "
+            "Give WGS 84 degrees, such as 22.3193, or head the columns easting and northing and give --crs."
         ) from error
 
 
-def _in_sequence(stays: list[Deployment]) -> list[Deployment]:
+def _in_sequence(stays: list[Stay]) -> list[Stay]:
     """One logger's stays, without overlap. A move on a day that both sites claim is taken to be at noon."""
     distinct = {replace(stay, row=0): stay for stay in reversed(stays)}
     ordered = sorted(distinct.values(), key=lambda stay: (stay.start, stay.end))

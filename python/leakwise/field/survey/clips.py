@@ -1,8 +1,8 @@
-"""The spectra and clips in a report, from the start of a recording."""
+"""The clips in a report, from the start of a recording."""
 
 import io
-import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +12,15 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from leakwise.archive.sources import Remote, inner_name, is_url
-from leakwise.dsp import resample, spectrogram
-from leakwise.reading import open_recording
+from leakwise.archive.addresses import inner_name, is_url
+from leakwise.archive.remote import Remote
+from leakwise.dsp import resample
+from leakwise.reading import ReadingOptions, open_recording
 
 _SECONDS = 10
 _CLIP_RATE = 8000  # The lowest that every browser plays.
 _ULTRASONIC_RATE = 88_200
 _SLOWING = 16  # Brings 20-40 kHz down to where a clip can hold it.
-_SPECTRUM_BINS = 128
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,14 +31,6 @@ class Sound:
     @property
     def slowing(self) -> int:
         return _SLOWING if self.sample_rate >= _ULTRASONIC_RATE else 1
-
-    def spectrum(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Frequencies, and the median power density over time in dB re full scale: what is there all the time."""
-        top = self.sample_rate / 2 if self.slowing > 1 else min(self.sample_rate, _CLIP_RATE) / 2
-        frame = 2 ** round(math.log2(_SPECTRUM_BINS * self.sample_rate / top))
-        bin_hz = self.sample_rate / frame
-        power = np.median(spectrogram(self.samples, frame, frame, bins=(1, int(top / bin_hz))), axis=0)
-        return np.arange(1.0, len(power) + 1) * bin_hz, 10 * np.log10(power.astype(np.float64) / bin_hz + 1e-20)
 
     def clip(self) -> bytes:
         """A WAV file, brought to one loudness."""
@@ -51,16 +43,22 @@ class Sound:
 
 
 class Sounds:
-    """Finds recordings again. A relative path in a table may be relative to here or to one of `folders`."""
+    """Finds recordings again. A relative path in a table may be relative to here or to one of `folders`.
 
-    def __init__(self, folders: Sequence[Path], reading_options: dict[str, Any]) -> None:
-        self._folders, self._options, self._remote = folders, reading_options, Remote()
+    A table holds no passwords, so an address is opened with the one that it has among this run's `sources`.
+    """
+
+    def __init__(self, folders: Sequence[Path], sources: Iterable[str], reading_options: ReadingOptions) -> None:
+        self._folders, self._options, self._remote = folders, reading_options, Remote(sources)
+
+    def local_file(self, path: str) -> Path | None:
+        return next((folder / path for folder in (Path(), *self._folders) if os.path.isfile(folder / path)), None)
 
     def load(self, path: str) -> Sound | None:
         """The start of the channel with the most steady noise; None if the file is no longer to be had."""
         try:
             samples, rate = self._read_start(path)
-        except Exception:  # Each remote file system has its own, and a missing picture must not cost the report.
+        except Exception:  # Each remote file system has its own, and a missing clip must not cost the report.
             return None
         if samples.shape[1] < rate / 4:
             return None
@@ -74,7 +72,7 @@ class Sounds:
             if is_url(path):
                 source, path = stack.enter_context(self._remote.open(path)), inner_name(path)
             else:
-                source = next((folder / path for folder in (Path(), *self._folders) if (folder / path).exists()), path)
+                source = self.local_file(path) or path
             recording = stack.enter_context(open_recording(source, name=path, **self._options))
             rate = recording.sample_rate
             wanted = int(rate * (1 if rate >= _ULTRASONIC_RATE else _SECONDS))
