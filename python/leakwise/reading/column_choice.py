@@ -21,36 +21,38 @@ class Choice(NamedTuple):
 
 def choose_columns(columns: list[Column], wanted: Sequence[str | int] | None, notes: Notes) -> Choice:
     """Sort the columns into sound, times and the rest, and name the rest in `notes`."""
-    chosen = [column for name in wanted or () for column in _matching(columns, name)]
+    chosen = list(dict.fromkeys(column for name in wanted or () for column in _matching(columns, name)))
     usable = [column for column in columns if not column.unusable]
     ramps = {column for column in usable if column.is_clock or _is_ramp(column)}
-    times = [column for column in usable if _is_time(column, column in ramps) and column not in chosen]
-    reasons = {}
-    for column in columns:
-        if reason := _why_not_sound(column, column in ramps, chosen):
-            reasons[column] = reason
+    reasons = {column: reason for column in columns if (reason := _why_not_sound(column, column in ramps, chosen))}
     if refused := [column for column in chosen if column in reasons]:
         raise FileFault(f"These columns are not sound: {_listed(refused, reasons, columns)}. Correct --columns.")
-    sound = [column for column in dict.fromkeys(chosen or usable) if column not in reasons and column not in times]
-    if not sound:
-        others = [column for column in reasons if column not in times]
-        listed = f" Left out: {_listed(others, reasons, columns)}." if others else ""
+    times = {column for column in usable if _is_time(column, column in ramps)} - set(chosen)
+    reasons = {column: reason for column, reason in reasons.items() if column not in times}
+    candidates = [column for column in chosen or usable if column not in reasons and column not in times]
+    if not candidates:
+        listed = f" Left out: {_listed(list(reasons), reasons, columns)}." if reasons else ""
         raise FileFault(f"The file holds no samples of sound.{listed}")
 
-    first = max(sound, key=lambda column: (column.length >= _FEWEST_SAMPLES, column.rate or 0, column.length))
-    unlike = [column for column in sound if (column.rate, column.length) != (first.rate, first.length)]
-    reasons |= dict.fromkeys(unlike, "another rate or length")
-    counters = [column for column in usable if column in ramps and column not in times]
-    axis = _best_axis(*([column for column in kind if column.length == first.length] for kind in (times, counters)))
+    main = max(candidates, key=lambda column: (column.length >= _FEWEST_SAMPLES, column.rate or 0, column.length))
+    unlike = {column for column in candidates if (column.rate, column.length) != (main.rate, main.length)}
+    reasons |= dict.fromkeys((column for column in candidates if column in unlike), "another rate or length")
+    as_long = [column for column in usable if column.length == main.length]
+    counters = [column for column in as_long if column in ramps and column not in times]
+    axis = _best_axis([column for column in as_long if column in times], counters)
+    has_frequencies = any(headings.is_frequency(f"{column.name} {column.unit}") for column in counters)
+    if has_frequencies and axis not in times and not chosen:
+        raise FileFault("The file holds a spectrum, not a recording. Export the samples over time.")
 
+    lost = {column for column in unlike if _may_be_sound(column)}
+    lost |= {column for column in columns if column.may_be_sound and not chosen}
     # An index or a blank that has no heading is not worth a word.
-    nameless = [column for column in reasons if not column.name and (column in ramps or not _may_be_sound(column))]
-    if left_out := [column for column in reasons if column not in (axis, *times, *nameless)]:
-        is_partial = any(map(_may_be_sound, unlike)) or (not chosen and any(column.may_be_sound for column in columns))
-        add = notes.add_missing if is_partial else notes.add
+    worth_naming = [column for column in reasons if column.name or column in lost or (chosen and column not in ramps)]
+    if left_out := [column for column in worth_naming if column is not axis]:
+        add = notes.add_missing if lost else notes.add
         advice = "" if chosen else " Choose the columns with --columns."
         add(f"Left out: {_listed(left_out, reasons, columns)}.{advice}")
-    return Choice([column for column in sound if column not in unlike], axis)
+    return Choice([column for column in candidates if column not in unlike], axis)
 
 
 def _why_not_sound(column: Column, is_ramp: bool, chosen: list[Column]) -> str:
@@ -85,8 +87,6 @@ def _is_ramp(column: Column) -> bool:
 
 def _best_axis(times: list[Column], counters: list[Column]) -> Column | None:
     """Best first: times in a stated unit, clock times, times in no stated unit, sample numbers."""
-    if any(headings.is_frequency(f"{column.name} {column.unit}") for column in counters) and not times:
-        raise FileFault("The file holds a spectrum, not a recording. Export the samples over time.")
     with_unit = [column for column in times if seconds_per_unit(column) and not column.is_clock]
     clocks = [column for column in times if column.is_clock]
     rising = [column for column in counters if not headings.is_other_quantity(column.name, column.unit)]
@@ -100,8 +100,6 @@ def seconds_per_unit(axis: Column) -> float | None:
 
 
 def _may_be_sound(column: Column) -> bool:
-    if column.unusable:
-        return column.may_be_sound
     return column.length >= _FEWEST_SAMPLES and (column.rate is None or column.rate >= limits.LOWEST_SOUND_RATE)
 
 

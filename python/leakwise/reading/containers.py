@@ -21,7 +21,7 @@ _SOUND_MARKS = {
     "mov": (b"mdat", b"moof"),
 }
 _BARE_STREAMS = {"aac", "ac3", "amr", "eac3", "flac", "mp3", "wav", "wv"}
-_STATED_DURATIONS = {"ape", "avi", "caf", "flac", "flv", "matroska", "mov", "wv"}  # FFmpeg estimates the others.
+_STATED_DURATIONS = {"ape", "avi", "flac", "flv", "matroska", "mov", "wv"}  # FFmpeg estimates the others.
 _FRAMING_BYTES = 300  # What packets' sizes may leave out.
 _OGG_HEADER = struct.Struct("<5xB8xIIIB")
 _OGG_LAST_PAGE = 4
@@ -55,25 +55,30 @@ class Coverage:
             self._packets += 1
 
     def note_missing(self, file: SourceFile, notes: Notes) -> None:
+        stated_bytes = self._stated_bytes(file)
         if self._format == "ogg":
             _check_ogg_pages(file, notes)
-        elif self._is_cut_short(file):
+        elif file.size < stated_bytes or self._is_cut_short(file):
             notes.add_missing(CUT_SHORT)
         elif self._format in _BARE_STREAMS:
             note_leftovers(file, self._end_byte, notes, _FRAMING_BYTES)
         elif self._format in _SOUND_MARKS and holds_mark(file, self._end_byte, _SOUND_MARKS[self._format]):
             notes.add_missing("Sound at the end was not read: the file is damaged, or has another joined to it.")
-        elif self._format == "avi":
-            note_leftovers(file, _end_of_avi(file), notes, _FRAMING_BYTES)
+        elif stated_bytes:
+            note_leftovers(file, stated_bytes, notes, _FRAMING_BYTES)
+
+    def _stated_bytes(self, file: SourceFile) -> int:
+        """The file's size by its header, or 0 if it states none."""
+        if self._format == "asf":
+            stated = _ASF_FILE_SIZE.search(file.read_at(0, min(self._first_byte, 1 << 20)))
+            return int.from_bytes(stated[1], "little") if stated else 0
+        return _end_of_avi(file) if self._format == "avi" else 0
 
     def _is_cut_short(self, file: SourceFile) -> bool:
         if self._format == "mp3":
             start = max(self._first_byte - _MAX_MP3_FRAME_BYTES, 0)
             stated = _MP3_FRAME_COUNT.search(file.read_at(start, self._first_byte - start))
             return bool(stated and self._packets + 1 < int.from_bytes(stated[1], "big"))  # Some count the header too.
-        if self._format == "asf":
-            stated = _ASF_FILE_SIZE.search(file.read_at(0, min(self._first_byte, 1 << 20)))
-            return bool(stated and file.size < int.from_bytes(stated[1], "little"))
         return self._format in _STATED_DURATIONS and self._missing_s() > NEGLIGIBLE_S
 
     def _missing_s(self) -> float:

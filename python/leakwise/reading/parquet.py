@@ -63,8 +63,10 @@ def _column(field: Any, rate: float | None) -> Column:
     column.unit = (field.metadata or {}).get(b"unit", b"").decode(errors="replace")
     if types.is_timestamp(field.type) or types.is_duration(field.type) or types.is_time64(field.type):
         column.is_clock = True
-    elif types.is_integer(field.type) or types.is_float32(field.type):
-        column.dtype = np.dtype(field.type.to_pandas_dtype())
+    elif types.is_integer(field.type):
+        column.dtype = np.dtype(str(field.type))
+    elif types.is_float32(field.type):
+        column.dtype = np.dtype(np.float32)
     elif not (types.is_floating(field.type) or types.is_decimal(field.type)):
         column.may_be_sound = types.is_nested(field.type) or types.is_binary(field.type)
         column.unusable = "not one number a row" if column.may_be_sound else "not numbers"

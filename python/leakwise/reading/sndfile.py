@@ -92,6 +92,7 @@ def _checked_blocks(sound: _Sound, request: Request) -> Iterator[Block]:
     if sound.format == "AIFF":
         end = max((start + size for _, start, size in metadata_chunks(request.file, end, ">")), default=end)
     note_leftovers(request.file, end, request.notes, _HARMLESS_TAIL_BYTES)
+    # libsndfile reads W64 to the end of the file, so what follows its stated end has passed for samples.
     if sound.format == "W64" and request.file.size > int.from_bytes(request.head[16:24], "little") + 8:
         raise FileFault("The W64 file is longer than its header says: it was never closed, or has another joined on.")
 
@@ -104,7 +105,8 @@ def _flac_blocks(sound: _Sound, request: Request) -> Iterator[Block]:
             yield block
     if done < sound.frames:
         request.notes.add_missing(DAMAGED)
-    elif file.tell() >= file.size and not holds_mark(file, max(1, file.size - _FLAC_READ_AHEAD_BYTES), _FLAC_STARTS):
+    elif not holds_mark(file, max(1, file.tell() - _FLAC_READ_AHEAD_BYTES), _FLAC_STARTS):
+        note_leftovers(file, file.tell(), request.notes, _HARMLESS_TAIL_BYTES)
         return
     for block in _by_ffmpeg(request).blocks:  # It goes on where libsndfile stopped.
         yield block[:, done:]

@@ -56,6 +56,7 @@ class Variables:
                 part = array[(slice(None),) * time_axis + (slice(first, first + count),)]
                 return np.moveaxis(part, time_axis, -1).reshape(channels, count)
 
+            self.count(channels - 1)
             column = Column(place[-1], shape[time_axis], dtype=dtype, group="/".join(place[:-1]), unit=unit)
             for index, read in enumerate(matrix_readers(read_rows, channels)):
                 self._columns.append((place, replace(column, read=read, index=index if channels > 1 else None)))
