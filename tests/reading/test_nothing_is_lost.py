@@ -141,10 +141,11 @@ def test_ctrl_c_that_a_callback_swallows_still_stops_the_reading(files, name, mo
 
 
 @pytest.mark.parametrize("name", ["a.flac", "vorbis.ogg", "tagged.mp3", "a.aac", "a.m4a", "a.webm", "a.wma"])
-def test_damage_inside_a_compressed_file_is_reported(files, name, random, monkeypatch):
+@pytest.mark.parametrize("where", [0.5, 0.72])
+def test_damage_inside_a_compressed_file_is_reported(files, name, where, random, monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_SAMPLES", 5000)
     data = bytearray(files(name)[0])
-    start, size = len(data) // 2, len(data) // 5
+    start, size = int(where * len(data)), len(data) // 5
     data[start : start + size] = random.bytes(size)
     recording = attempt(data, name)
     assert recording is None or recording.is_partial

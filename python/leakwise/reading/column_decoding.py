@@ -50,7 +50,7 @@ def _blocks(sound: list[Column], scales: list[Scale]) -> Iterator[Block]:
         block = np.empty((len(sound), min(step, frames - first)), np.float32)
         for row, column, (zero, full_scale) in zip(block, sound, scales, strict=True):
             values = column.read(first, len(row))
-            with np.errstate(over="ignore"):  # Infinity marks a sample as invalid.
+            with np.errstate(over="ignore", invalid="ignore"):  # Infinity or NaN marks a sample as invalid.
                 row[:] = values if full_scale == 1 else (values - np.float64(zero)) / full_scale
         yield block
 

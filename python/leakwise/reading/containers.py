@@ -28,6 +28,7 @@ _OGG_LAST_PAGE = 4
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _MAX_MP3_FRAME_BYTES = 1441
 _MP3_FRAME_COUNT = re.compile(rb"(?:(?:Xing|Info)\0\0\0[\x01\x03\x05\x07\x09\x0b\x0d\x0f]|VBRI.{10})(.{4})", re.DOTALL)
+_ASF_DATA = struct.Struct("<16xQ16xQ")
 _ASF_FILE_SIZE = re.compile(rb"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11.{32}(.{8})", re.DOTALL)
 
 
@@ -79,6 +80,10 @@ class Coverage:
             start = max(self._first_byte - _MAX_MP3_FRAME_BYTES, 0)
             stated = _MP3_FRAME_COUNT.search(file.read_at(start, self._first_byte - start))
             return bool(stated and self._packets + 1 < int.from_bytes(stated[1], "big"))  # Some count the header too.
+        if self._format == "asf":  # Its data follows its header, in packets of one size.
+            start = int.from_bytes(file.read_at(16, 8), "little")
+            size, packets = _ASF_DATA.unpack(file.read_at(start, _ASF_DATA.size))
+            return bool(packets and self._end_byte + 1.5 * size / packets < start + size)
         return self._format in _STATED_DURATIONS and self._missing_s() > NEGLIGIBLE_S
 
     def _missing_s(self) -> float:
