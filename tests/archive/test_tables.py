@@ -116,6 +116,13 @@ def test_a_table_that_a_spreadsheet_saved_again_reads_the_same(record, cells):
     assert (original[0]["duration_s"], original[0]["sample_rate"], original[0]["clipped"]) == (4.096, 8000, True)
 
 
+@pytest.mark.parametrize(("separator", "encoding"), [(";", "cp1252"), ("\t", "utf-16"), (",", "utf-8")])
+def test_a_table_saved_in_another_encoding_keeps_its_accents(record, separator, encoding):
+    names = ["rue de l'église/a.wav", "Hauptstraße/b.wav", "Mühlenweg/c.wav"]
+    lines = [f"{name};ok;leak;0.9;;;;;w".replace(";", separator) for name in names]
+    assert [row["path"] for row in saved(*lines, separator=separator, encoding=encoding)] == names
+
+
 @pytest.mark.parametrize(("later", "month"), [("13/03/2024 02:00", 3), ("01/13/2024 02:00", 1)])
 def test_one_date_settles_the_order_of_day_and_month_for_all(record, later, month):
     rows = saved("a.wav;ok;leak;1;01/03/2024 02:00;;;;w", f"b.wav;ok;leak;1;{later};;;;w")
