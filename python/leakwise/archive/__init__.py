@@ -1,6 +1,5 @@
 """Scoring many recordings: in parallel, resumably, into tables."""
 
-from leakwise._support.cells import guard_cell
 from leakwise.archive.cpus import allowed_cpus
 from leakwise.archive.run import score_archive, score_to_table
 from leakwise.archive.summary import Summary
@@ -9,7 +8,6 @@ from leakwise.archive.tables import is_results_table, read_results
 __all__ = [
     "Summary",
     "allowed_cpus",
-    "guard_cell",
     "is_results_table",
     "read_results",
     "score_archive",
