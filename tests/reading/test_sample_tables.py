@@ -236,3 +236,11 @@ def test_memory_does_not_follow_the_length_of_a_table(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2e6  # The text and its numbers each come to 3 MB.
+
+
+@pytest.mark.parametrize(
+    ("date", "is_sure"), [("14.03.2024", True), ("03/14/2024", True), ("14 Mar 2024", True), ("04/03/2024", False)]
+)
+def test_a_date_gives_the_start_only_if_it_has_one_reading(date, is_sure):
+    recording = parsed(table("Time,x\n", date + " 02:00:0{t:.6f},{x}"))
+    assert (recording.sample_rate, recording.start_time) == (RATE, datetime(2024, 3, 14, 2) if is_sure else None)

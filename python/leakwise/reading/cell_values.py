@@ -2,7 +2,10 @@
 
 import math
 import re
+from datetime import datetime
 from typing import Literal
+
+from leakwise.reading.metadata import iso_time
 
 Kind = Literal["number", "clock", "missing", "text"]
 
@@ -43,3 +46,23 @@ def parse_clock(cell: str) -> float:
     if not match:
         raise ValueError(cell)
     return int(match[2] or 0) * 3600 + int(match[3]) * 60 + float(match[4].replace(",", "."))
+
+
+def parse_moment(cell: str) -> datetime | None:
+    """The date and time in a cell, if the date can be read only one way.
+
+    >>> parse_moment("14/03/2024 02:00:00"), parse_moment("04/03/2024 02:00:00")
+    (datetime.datetime(2024, 3, 14, 2, 0), None)
+    """
+    match = _CLOCK.fullmatch(cell)
+    if not match or not re.search(r"\d{4}", match[1] or ""):
+        return None
+    if re.match(r"\d{4}", cell):
+        return iso_time(cell.replace("/", "-"))
+    from dateutil import parser
+
+    try:
+        readings = {parser.parse(cell, dayfirst=dayfirst) for dayfirst in (True, False)}
+    except ValueError:
+        return None
+    return readings.pop() if len(readings) == 1 else None

@@ -83,7 +83,7 @@ class Coverage:
         if self._format == "asf":  # Its data follows its header, in packets of one size.
             start = int.from_bytes(file.read_at(16, 8), "little")
             size, packets = _ASF_DATA.unpack(file.read_at(start, _ASF_DATA.size))
-            return bool(packets and self._end_byte + 1.5 * size / packets < start + size)
+            return bool(packets and self._end_byte + size / packets < start + size)
         return self._format in _STATED_DURATIONS and self._missing_s() > NEGLIGIBLE_S
 
     def _missing_s(self) -> float:

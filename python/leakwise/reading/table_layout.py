@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from leakwise.reading.cell_values import NUMBER, Kind, kind_of
+from leakwise.reading.cell_values import NUMBER, Kind, kind_of, parse_moment
 from leakwise.reading.decoding import FileFault
 from leakwise.reading.headings import is_other_quantity, is_time, seconds_in
-from leakwise.reading.metadata import iso_time
 from leakwise.reading.text import Line, cell_at
 
 _WITH_UNIT = re.compile(r"[-+]?\d*[.,]\d+\s*[^\W\d][^\s]*|[-+]?\d+ [^\W\d][^\s]{0,3}|[-+]?\d+[mµun]?s")
@@ -91,7 +90,7 @@ def find_layout(head: list[Line]) -> Layout:
         header=head[first - 1][1] if first else [],
         misspelt=misspelt,
         stated_rate=_stated_rate(head[:first]),
-        start_time=iso_time(clock.replace("/", "-")),  # Only a date that begins with its year is sure.
+        start_time=parse_moment(clock),
     )
 
 
