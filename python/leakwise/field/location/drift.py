@@ -21,6 +21,7 @@ from leakwise.field.location.stretches import Stretches
 
 MOST_DRIFT = 300e-6  # Two cheap crystals differ by up to about 200 parts per million.
 _FIRST_SPAN_STRETCHES = 128
+_NEGLIGIBLE_S = 10e-6  # Over a whole recording: 3 mm on metal.
 _PEAK_REACH_S = 0.01
 _SIGNIFICANCE = 8.0  # In log-likelihood.
 _STEPS_A_CYCLE = 4  # Of the highest frequency, over the span.
@@ -71,7 +72,9 @@ def find_drift(stretches: Stretches, counts: list[int], candidate: Candidate) ->
     best_power = _peak_powers(cells, cycles_a_stretch, np.array([best]))[0]
     # One step from its top, the peak has lost about a tenth of its power, and it falls as a parabola.
     uncertainty = step * math.sqrt(10 * _SIGNIFICANCE * noise_power / (best_power + 1e-30))
-    return Drift(rate, float(uncertainty), bool(best_power - steady_power > _SIGNIFICANCE * noise_power))
+    is_better = best_power - steady_power > _SIGNIFICANCE * noise_power
+    matters = abs(rate) * len(cross) * stretches.length_s > _NEGLIGIBLE_S
+    return Drift(rate, float(uncertainty), significant=bool(is_better and matters))
 
 
 def _peak_powers(cells: Spectrum, cycles_a_stretch: Values, rates: Values) -> Values:

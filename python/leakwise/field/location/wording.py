@@ -38,7 +38,7 @@ def remarks(correlation: Correlation, sensors: SensorPairs) -> list[str]:
     if correlation.drift and correlation.outcome == "trusted":
         pace = "fast" if correlation.drift > 0 else "slow"
         said.append(
-            f"Sensor b's clock ran {1e6 * abs(correlation.drift):.0f} ppm {pace}; "
+            f"Sensor b's clock ran {1e6 * abs(correlation.drift):.1f} ppm {pace}; "
             "this was corrected, taking the clocks as right at the start."
         )
     if correlation.crosstalk:
