@@ -1,7 +1,4 @@
-// Two strips of real columns share one complex DFT, as its real and imaginary parts.
-//
-// Between the steps, group g lies one group further into the workspace than its spectrum does. Each second step thus
-// writes over what the last one read, and the workspace stays close to the size of the signal.
+// A strip is kLanes real columns. Two strips share one complex DFT, as its real and imaginary parts.
 #include "four_step.h"
 
 #include <complex>
@@ -17,9 +14,10 @@ std::pair<double, size_t> best_layout(size_t size) {
     if (size % divisor) continue;
     for (size_t columns : {divisor, size / divisor}) {
       if (columns < kLanes) continue;
-      const size_t rows = size / columns, groups = vectors_for(rows / 2 + 1), strips = vectors_for(columns);
-      const double between = groups * kLanes * (14 + 2 * kLaneBits);
-      const double cost = (strips + 1) / 2 * LaneFft::cost(rows) + strips * between + groups * LaneFft::cost(columns);
+      const size_t rows = size / columns, groups = vectors_for(rows / 2 + 1), pairs = (vectors_for(columns) + 1) / 2;
+      const double between = groups * kLanes * (12 + 4 * kLaneBits);
+      const double cost = pairs * (LaneFft::cost(rows, LaneFft::Order::kNatural) + between) +
+                          groups * (LaneFft::cost(columns, LaneFft::Order::kAny) + 6 * columns);
       best = std::min(best, {cost, columns});
     }
   }
@@ -46,25 +44,24 @@ FourStep::FourStep(size_t size)
       rows_(size / columns_),
       kept_(rows_ / 2 + 1),
       groups_(vectors_for(kept_)),
-      strips_(vectors_for(columns_)),
-      down_(rows_),
-      across_(columns_) {
+      pairs_((vectors_for(columns_) + 1) / 2),
+      down_(rows_, columns_, LaneFft::Order::kNatural),
+      across_(columns_, 2 * kLanes, LaneFft::Order::kAny),
+      twiddles_(points()) {
+  for (size_t strip = 0; strip < 2 * pairs_; ++strip) strips_.push_back(std::min(strip * kLanes, columns_ - kLanes));
   // Halved, for parting the two strips. Stepping in double drifts far less than float32 rounds.
-  twiddles_.reserve(strips_ * kept_);
-  for (size_t strip = 0; strip < strips_; ++strip) {
-    std::complex<double> turn[kLanes], step[kLanes];
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      turn[lane] = 0.5;
-      step[lane] = std::polar(1.0, -2 * kPi * double(strip_start(strip) + lane) / double(size));
-    }
-    for (size_t k = 0; k < kept_; ++k) {
+  std::vector<std::complex<double>> turns(columns_, 0.5), steps;
+  for (size_t i = 0; i < columns_; ++i)
+    steps.push_back(std::polar(1.0, -2 * kPi * double(across_.offset(i) / (2 * kLanes)) / double(size)));
+  for (size_t at = 0; at < points(); at += columns_) {
+    for (size_t i = 0; i < columns_; ++i) {
       float re[kLanes], im[kLanes];
       for (size_t lane = 0; lane < kLanes; ++lane) {
-        re[lane] = static_cast<float>(turn[lane].real());
-        im[lane] = static_cast<float>(turn[lane].imag());
-        turn[lane] *= step[lane];
+        re[lane] = static_cast<float>(turns[i].real());
+        im[lane] = static_cast<float>(turns[i].imag());
+        turns[i] *= steps[i];
       }
-      twiddles_.push_back({load(re), load(im)});
+      twiddles_[at + i] = {load(re), load(im)};
     }
   }
 }
@@ -73,83 +70,122 @@ std::vector<int32_t> FourStep::bins(bool repeats) const {
   std::vector<int32_t> bins(points() * kLanes, -1);
   for (size_t group = 0; group < groups_; ++group) {
     for (size_t column = 0; column < columns_; ++column) {
+      const size_t at = (group * columns_ + across_.place(column)) * kLanes;
       for (size_t row = group * kLanes; row < std::min(kept_, (group + 1) * kLanes); ++row) {
         const size_t k = row + rows_ * column;
         const bool repeat = (row == 0 || 2 * row == rows_) && 2 * k > size();
-        if (repeats || !repeat)
-          bins[(group * columns_ + column) * kLanes + row % kLanes] = static_cast<int32_t>(std::min(k, size() - k));
+        if (repeats || !repeat) bins[at + row % kLanes] = static_cast<int32_t>(std::min(k, size() - k));
       }
     }
   }
   return bins;
 }
 
-void FourStep::forward(const float* x, Complex* work) const {
-  const size_t rows = rows_, columns = columns_, kept = kept_;
-  Complex* const between = work + columns;
-  Complex* const both = between + points();
-  for (size_t strip = 0; strip < strips_; strip += 2) {
-    const size_t count = std::min<size_t>(2, strips_ - strip), starts[] = {strip_start(strip), strip_start(strip + 1)};
-    const Complex* const turns[] = {&twiddles_[strip * kept], &twiddles_[(strip + count - 1) * kept]};
-    down_.run(x + starts[0], x + starts[1], columns, both);
-    both[rows] = both[0];
-    for (size_t first = 0; first < kept; first += kLanes) {
-      Complex tiles[2][kLanes];
-      const size_t used = std::min(kLanes, kept - first);
-      for (size_t i = 0, k = first; i < used; ++i, ++k) {
-        const Complex a = both[k], b = both[rows - k];
-        tiles[0][i] = Complex{a.re + b.re, a.im - b.im} * turns[0][k];
-        tiles[1][i] = Complex{a.im + b.im, b.re - a.re} * turns[1][k];
-      }
-      for (size_t i = used; i < kLanes; ++i) tiles[0][i] = tiles[1][i] = {zero(), zero()};
-      for (size_t half = 0; half < count; ++half) {
-        Complex* const to = between + first / kLanes * columns + starts[half];
-        for (Vec Complex::* part : {&Complex::re, &Complex::im}) {
-          transpose([&](size_t i) LEAKWISE_LAMBDA { return tiles[half][i].*part; },
-                    [&](size_t j, Vec v) LEAKWISE_LAMBDA { to[j].*part = v; });
-        }
-      }
-    }
-  }
-  for (size_t at = 0; at < points(); at += columns) across_.run(between + at, work + at);
+template <class Body>
+LEAKWISE_INLINE void FourStep::for_each_pair(size_t group, const Parts& work, Body body) const {
+  const size_t first = group * kLanes, used = std::min(kLanes, kept_ - first), rows = rows_, step = pitch();
+  Complex *const line = work.line, *const stop = work.pairs + pairs_ * step;
+  const auto run = [&](auto lanes) LEAKWISE_LAMBDA {
+    const size_t* strip = strips_.data();
+    for (Complex* pair = work.pairs; pair < stop; pair += step, strip += 2)
+      body(pair + first, pair + (rows - first), line + strip[0], line + strip[1], lanes);
+  };
+  used == kLanes ? run(std::integral_constant<size_t, kLanes>()) : run(used);
 }
 
-// From the first step to the last store, re and im are swapped, which turns forward DFTs and twiddles into inverse
-// ones.
-void FourStep::backward(Complex* work, const float* weights, float* out) const {
-  const size_t rows = rows_, columns = columns_, kept = kept_;
-  Complex* const between = work + columns;
-  Complex* const both = between + points();
-  Complex* const samples = both + rows + 1;
-  for (size_t at = points(); at > 0;) {
-    at -= columns;
-    across_.run_back(work + at, weights + at * kLanes, between + at);
+void FourStep::transform_columns(const float* x, const Parts& work) const {
+  down_.gather(
+      [x, strips = strips_.data()](size_t pair, size_t, size_t offset) LEAKWISE_LAMBDA {
+        return Complex{load(x + strips[2 * pair] + offset), load(x + strips[2 * pair + 1] + offset)};
+      },
+      pairs_, pitch(), work.pairs);
+  for (size_t pair = 0; pair < pairs_; ++pair) {
+    Complex* const bins = work.pairs + pair * pitch();
+    down_.join(bins);
+    bins[rows_] = bins[0];
   }
-  for (size_t strip = 0; strip < strips_; strip += 2) {
-    const size_t count = std::min<size_t>(2, strips_ - strip), starts[] = {strip_start(strip), strip_start(strip + 1)};
-    const Complex* const turns[] = {&twiddles_[strip * kept], &twiddles_[(strip + count - 1) * kept]};
-    for (size_t first = 0; first < kept; first += kLanes) {
-      Complex tiles[2][kLanes];
-      for (size_t half = 0; half < count; ++half) {
-        const Complex* const from = between + first / kLanes * columns + starts[half];
-        for (Vec Complex::* part : {&Complex::re, &Complex::im}) {
-          transpose([&](size_t j) LEAKWISE_LAMBDA { return from[j].*part; },
-                    [&](size_t i, Vec v) LEAKWISE_LAMBDA { tiles[half][i].*part = v; });
-        }
-      }
-      const size_t used = std::min(kLanes, kept - first);
-      for (size_t i = 0, k = first; i < used; ++i, ++k) {
-        const Complex a = tiles[0][i] * turns[0][k], b = tiles[count - 1][i] * turns[1][k];
-        both[rows - k] = {b.im - a.re, a.im + b.re};
-        both[k] = {a.re + b.im, a.im - b.re};
-      }
-    }
-    down_.run(both, samples);
-    for (size_t row = 0; row < rows; ++row) {
-      store(out + row * columns + starts[0], samples[row].im);
-      if (count == 2) store(out + row * columns + starts[1], samples[row].re);
-    }
+}
+
+void FourStep::transform_rows(size_t group, const Parts& work, Complex* spectrum) const {
+  // The sums and differences of a bin and its mirror part the two strips.
+  for_each_pair(
+      group, work,
+      [](const Complex* bins, const Complex* mirrors, Complex* left, Complex* right, auto used) LEAKWISE_LAMBDA {
+        const auto turn = [&](Complex* to, Vec Complex::* part, auto mix) LEAKWISE_LAMBDA {
+          transpose([&](size_t i) LEAKWISE_LAMBDA { return i < used ? mix(bins[i], *(mirrors - i)) : zero(); },
+                    [&](size_t j, Vec v) LEAKWISE_LAMBDA { to[j].*part = v; });
+        };
+        turn(left, &Complex::re, [](Complex a, Complex b) LEAKWISE_LAMBDA { return a.re + b.re; });
+        turn(left, &Complex::im, [](Complex a, Complex b) LEAKWISE_LAMBDA { return a.im - b.im; });
+        turn(right, &Complex::re, [](Complex a, Complex b) LEAKWISE_LAMBDA { return a.im + b.im; });
+        turn(right, &Complex::im, [](Complex a, Complex b) LEAKWISE_LAMBDA { return b.re - a.re; });
+      });
+  across_.gather([line = work.line, turns = &twiddles_[group * columns_]](size_t, size_t i, size_t offset)
+                     LEAKWISE_LAMBDA { return load_point(line, offset) * turns[i]; },
+                 kOneSignal, 0, spectrum);
+  across_.join(spectrum);
+}
+
+// From here to the last store, re and im are swapped, which turns forward DFTs and twiddles into inverse ones.
+void FourStep::restore_rows(size_t group, const Complex* spectrum, const float* weights, const float* soon,
+                            const Parts& work) const {
+  across_.split_weighted(spectrum, weights + group * columns_ * kLanes, work.spare);
+  // A point is as large as two vectors of samples, so asking for that much with each covers a whole signal.
+  const size_t first = group * columns_;
+  const auto write = [line = work.line, turns = &twiddles_[first], soon, first](size_t, size_t i, size_t offset,
+                                                                                Complex value) LEAKWISE_LAMBDA {
+    for (size_t at = 0; at < 2 * kLanes; at += kLineFloats) prefetch(soon, (first + i) * 2 * kLanes + at);
+    store_point(line, offset, value * turns[i]);
+  };
+  across_.scatter(work.spare, kOneSignal, 0, write);
+  for_each_pair(
+      group, work,
+      [](Complex* bins, Complex* mirrors, const Complex* left, const Complex* right, auto used) LEAKWISE_LAMBDA {
+        const auto turn = [&](Complex* to, ptrdiff_t direction, Vec Complex::* part, auto mix) LEAKWISE_LAMBDA {
+          transpose([&](size_t j) LEAKWISE_LAMBDA { return mix(left[j], right[j]); },
+                    [&](size_t i, Vec v) LEAKWISE_LAMBDA {
+                      if (i < used) to[direction * ptrdiff_t(i)].*part = v;
+                    });
+        };
+        turn(mirrors, -1, &Complex::re, [](Complex a, Complex b) LEAKWISE_LAMBDA { return b.im - a.re; });
+        turn(mirrors, -1, &Complex::im, [](Complex a, Complex b) LEAKWISE_LAMBDA { return a.im + b.re; });
+        turn(bins, 1, &Complex::re, [](Complex a, Complex b) LEAKWISE_LAMBDA { return a.re + b.im; });
+        turn(bins, 1, &Complex::im, [](Complex a, Complex b) LEAKWISE_LAMBDA { return a.im - b.re; });
+      });
+}
+
+void FourStep::restore_columns(const Parts& work, float* out) const {
+  for (size_t pair = 0; pair < pairs_; ++pair) down_.split(work.pairs + pair * pitch());
+  down_.scatter(work.pairs, pairs_, pitch(),
+                [out, strips = strips_.data()](size_t pair, size_t, size_t offset, Complex value) LEAKWISE_LAMBDA {
+                  store(out + strips[2 * pair] + offset, value.im);
+                  store(out + strips[2 * pair + 1] + offset, value.re);
+                });
+}
+
+void FourStep::forward(const float* x, Complex* workspace) const {
+  const Parts work = parts(workspace);
+  transform_columns(x, work);
+  for (size_t group = 0; group < groups_; ++group) transform_rows(group, work, work.spectrum + group * columns_);
+}
+
+void FourStep::backward(Complex* workspace, const float* weights, float* out) const {
+  const Parts work = parts(workspace);
+  for (size_t group = 0; group < groups_; ++group)
+    restore_rows(group, work.spectrum + group * columns_, weights, out, work);
+  restore_columns(work, out);
+}
+
+void FourStep::filter(const float* x, const float* weights, bool keep_spectrum, Complex* workspace, float* out,
+                      const float* soon) const {
+  const Parts work = parts(workspace);
+  transform_columns(x, work);
+  for (size_t group = 0; group < groups_; ++group) {
+    Complex* const spectrum = keep_spectrum ? work.spectrum + group * columns_ : work.spare;
+    transform_rows(group, work, spectrum);
+    restore_rows(group, spectrum, weights, soon, work);
   }
+  restore_columns(work, out);
 }
 
 }  // namespace leakwise::LEAKWISE_ISA

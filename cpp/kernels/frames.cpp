@@ -10,7 +10,7 @@ class Frames : public FramePlan {
  public:
   void run(const float* x, size_t rows, size_t n, float* out) const final {
     const size_t per_row = frames(n), total = rows * per_row;
-    const Scratch<Complex> work(2 * points_ + 1);
+    const Scratch<Complex> work(2 * points_);
     const Scratch<Vec> measured(bin_count() + spare_ + padded(outputs));
     Complex *const tapered = work, *const transformed = work + points_;
     Vec* const values = measured + bin_count() + spare_;
@@ -45,9 +45,11 @@ class Frames : public FramePlan {
         fft_(points_) {
     frame = settings_.window.size();
     hop = settings_.hop;
+    const auto offset = [&](size_t k) { return static_cast<uint32_t>(fft_.place(k % points_) * 2 * kLanes); };
     for (size_t k = settings_.bins.first; k < settings_.bins.second; ++k) {
-      turns_.push_back(static_cast<float>(std::cos(2 * kPi * k / settings_.n_fft)));
-      turns_.push_back(static_cast<float>(-std::sin(2 * kPi * k / settings_.n_fft)));
+      const double angle = -2 * kPi * k / settings_.n_fft;
+      bins_.push_back(
+          {offset(k), offset(points_ - k), static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
     }
   }
 
@@ -60,9 +62,15 @@ class Frames : public FramePlan {
   size_t spare_ = 0;
 
  private:
+  /// Where a wanted bin and its mirror lie among the transformed points, and the twiddle that unpacks them.
+  struct Bin {
+    uint32_t offset, mirror_offset;
+    float cos, sin;
+  };
+
   /// Writes the pre-emphasised, windowed frames to every Step-th vector, and returns their sums of squares.
   template <size_t Step>
-  Vec taper(const float* const* starts, Vec previous, Vec* out) const {
+  LEAKWISE_APART Vec taper(const float* const* starts, Vec previous, Vec* out) const {
     const size_t length = frame;
     const float* const window = settings_.window.data();
     const Vec emphasis(settings_.preemphasis);
@@ -75,9 +83,17 @@ class Frames : public FramePlan {
       energy[chain % 4] = fma(value, value, energy[chain % 4]);
       out[i * Step] = value;
     };
+    const float* rows[kLanes];
+    unroll<kLanes>([&](auto lane) LEAKWISE_LAMBDA { rows[lane] = starts[lane]; });
     size_t i = 0;
-    for (; i + kLanes <= length; i += kLanes) {
-      transpose([&](size_t lane) LEAKWISE_LAMBDA { return load(starts[lane] + i); },
+    // The processor cannot foresee the next frames, which follow the last lane's, so they are asked for here.
+    const float* const next = starts[kLanes - 1] + length;
+    // A quarter more than they advance by covers the unframed end of a row.
+    const size_t step = (kLanes * kLanes * std::min(hop, length) / length + 1) * 5 / 4;
+    for (size_t ahead = 0; i + kLanes <= length; i += kLanes, ahead += step) {
+      constexpr size_t kLines = kLanes * kLanes / kLineFloats;
+      unroll<kLines>([&](auto line) LEAKWISE_LAMBDA { prefetch(next, ahead + step * line / kLines); });
+      transpose([&](size_t lane) LEAKWISE_LAMBDA { return held(load(rows[lane] + i)); },
                 [&](size_t j, Vec sample) LEAKWISE_LAMBDA { put(i + j, j, sample); });
     }
     if (i < length) {
@@ -91,17 +107,14 @@ class Frames : public FramePlan {
   }
 
   /// An even size is transformed as half as many complex points, and only the wanted bins are unpacked.
-  void measure(Complex* z, Vec* out) const {
-    const auto [first, stop] = settings_.bins;
-    const size_t points = points_;
+  LEAKWISE_APART void measure(const Complex* z, Vec* out) const {
     const bool halved = halved_, squared = settings_.squared;
-    const float* turn = turns_.data();
-    z[points] = z[0];
-    for (size_t k = first; k < stop; ++k, turn += 2) {
-      Complex bin = z[k];
+    for (const Bin& wanted : bins_) {
+      Complex bin = held(load_point(z, wanted.offset));
       if (halved) {
-        const Complex mirror = z[points - k], odd = {bin.im + mirror.im, mirror.re - bin.re};
-        const Vec cos(turn[0]), sin(turn[1]);
+        const Complex mirror = held(load_point(z, wanted.mirror_offset));
+        const Complex odd = {bin.im + mirror.im, mirror.re - bin.re};
+        const Vec cos(wanted.cos), sin(wanted.sin);
         bin = {fnma(odd.im, sin, fma(odd.re, cos, bin.re + mirror.re)),
                fma(odd.re, sin, fma(odd.im, cos, bin.im - mirror.im))};
       }
@@ -115,9 +128,13 @@ class Frames : public FramePlan {
     // Last columns first: a whole vector may then spill into the next frame's place, which is written after it.
     for (size_t i = padded(width); i > 0;) {
       i -= kLanes;
+      const auto read = [&](size_t j) LEAKWISE_LAMBDA { return values[i + j]; };
+      if (left >= 2 * kLanes) {
+        transpose(read, [&](size_t lane, Vec row) LEAKWISE_LAMBDA { store(out + lane * width + i, row); });
+        continue;
+      }
       Vec rows[kLanes];
-      transpose([&](size_t j) LEAKWISE_LAMBDA { return values[i + j]; },
-                [&](size_t lane, Vec row) LEAKWISE_LAMBDA { rows[lane] = row; });
+      transpose(read, [&](size_t lane, Vec row) LEAKWISE_LAMBDA { rows[lane] = row; });
       for (size_t lane = 0; lane < used; ++lane)
         store_up_to(out + lane * width + i, rows[lane], (left - lane) * width - i);
     }
@@ -126,8 +143,8 @@ class Frames : public FramePlan {
   FrameSettings settings_;
   bool halved_;
   size_t points_;
-  LaneFft fft_;
-  std::vector<float> turns_;
+  AnyLaneFft fft_;
+  std::vector<Bin> bins_;
 };
 
 class Spectrogram : public Frames {
@@ -153,41 +170,70 @@ class Banked : public Frames {
   Banked(FrameSettings settings, const std::vector<float>& bank, float floor)
       : Frames(std::move(settings)), floor_(floor) {
     const size_t bins = bin_count();
-    for (const float* row = bank.data(); row < bank.data() + bank.size(); row += bins) {
-      Range span = {0, bins};
-      while (span.first < bins && row[span.first] == 0) ++span.first;
-      while (span.second > span.first && row[span.second - 1] == 0) --span.second;
-      spans_.push_back(span);
-      for (size_t k = span.first; k < span.second; ++k) weights_.push_back(row[k] * bin_scale());
+    filters_ = bank.size() / bins;
+    for (size_t first = 0; first < filters_; first += kTogether) {
+      const auto weight = [&](size_t j, size_t k) { return first + j < filters_ ? bank[(first + j) * bins + k] : 0; };
+      Filters group = {};
+      for (size_t j = 0; j < kTogether; ++j) {
+        size_t start = 0, stop = bins;
+        while (start < bins && weight(j, start) == 0) ++start;
+        while (stop > start && weight(j, stop - 1) == 0) --stop;
+        group.starts[j] = start;
+        group.length = std::max(group.length, stop - start);
+      }
+      for (size_t& start : group.starts) start = std::min(start, bins - group.length);
+      for (size_t k = 0; k < group.length; ++k)
+        for (size_t j = 0; j < kTogether; ++j) weights_.push_back(weight(j, group.starts[j] + k) * bin_scale());
+      groups_.push_back(group);
     }
   }
 
-  size_t filter_count() const { return spans_.size(); }
+  /// Filters measured at once, which hides the latency of each. It divides kLanes, so `values` has room for them.
+  static constexpr size_t kTogether = 4;
 
-  void filter(const Vec* bins, Vec* bands) const {
+  size_t filter_count() const { return filters_; }
+
+  /// Writes kTogether logarithms at a time, so it may pass filter_count().
+  LEAKWISE_APART void log_bands(const Vec* bins, Vec* logs) const {
     const float* weight = weights_.data();
-    for (const auto& [first, stop] : spans_) {
-      Vec total = zero();
-      for (size_t k = first; k < stop; ++k) total = fma(bins[k], Vec(*weight++), total);
-      *bands++ = total;
+    for (const Filters& group : groups_) {
+      Vec totals[kTogether] = {zero(), zero(), zero(), zero()};
+      for (const Vec* bin = bins; bin < bins + group.length; ++bin, weight += kTogether)
+        unroll<kTogether>([&](auto j)
+                              LEAKWISE_LAMBDA { totals[j] = fma(bin[group.starts[j]], Vec(weight[j]), totals[j]); });
+      take_logs(totals);
+      unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { *logs++ = totals[j]; });
     }
   }
 
   /// NaN and infinity give NaN. A third the work of a general logarithm, since the floor is a normal number.
-  Vec floored_log(Vec v) const {
+  template <size_t Count>
+  LEAKWISE_INLINE void take_logs(Vec (&values)[Count]) const {
     // A least-squares fit of ln(1 + f) / f at Chebyshev points, for 1 + f between sqrt(1/2) and sqrt(2).
     static constexpr float kFit[] = {-0.10134057f, 0.162341893f, -0.172470137f, 0.198985651f,
                                      -0.24970071f, 0.333351135f, -0.500003636f, 0.99999994f};
-    const auto bits = xsimd::bitwise_cast<int32_t>(max(v, Vec(floor_)));
-    const auto exponent = (bits - 0x3f3504f3) >> 23;  // Those are the bits of sqrt(1/2).
-    const Vec f = xsimd::bitwise_cast<float>(bits - (exponent << 23)) - 1.0f;
-    Vec fit(kFit[0]);
-    unroll<std::size(kFit) - 1>([&](auto i) LEAKWISE_LAMBDA { fit = fma(fit, f, Vec(kFit[i + 1])); });
-    return fma(to_float(exponent), Vec(0.69314718f), fma(fit, f, v * zero()));
+    Vec fractions[Count], fits[Count];
+    unroll<Count>([&](auto j) LEAKWISE_LAMBDA {
+      const auto bits = xsimd::bitwise_cast<int32_t>(max(values[j], Vec(floor_)));
+      const auto exponent = (bits - 0x3f3504f3) >> 23;  // Those are the bits of sqrt(1/2).
+      fractions[j] = held(xsimd::bitwise_cast<float>(bits - (exponent << 23)) - 1.0f);
+      values[j] = held(fma(to_float(exponent), Vec(0.69314718f), values[j] - values[j]));
+      fits[j] = kFit[0];
+    });
+    unroll<std::size(kFit) - 1>([&](auto i) LEAKWISE_LAMBDA {
+      unroll<Count>([&](auto j) LEAKWISE_LAMBDA { fits[j] = held(fma(fits[j], fractions[j], Vec(kFit[i + 1]))); });
+    });
+    unroll<Count>([&](auto j) LEAKWISE_LAMBDA { values[j] = fma(fits[j], fractions[j], values[j]); });
   }
 
  private:
-  std::vector<Range> spans_;  ///< The bins under each filter.
+  /// The bins under kTogether filters, each filter widened with zeros to the longest.
+  struct Filters {
+    size_t starts[kTogether], length;
+  };
+
+  size_t filters_;
+  std::vector<Filters> groups_;
   std::vector<float> weights_;
   float floor_;
 };
@@ -201,8 +247,9 @@ class LogBands : public Banked {
 
  private:
   void finish(Vec* bins, Vec, Vec* values) const override {
-    filter(bins, values);
-    for (size_t i = 0, count = outputs; i < count; ++i) values[i] = floored_log(values[i]) * scale_;
+    log_bands(bins, values);
+    const Vec scale(scale_);
+    for (size_t i = 0, count = outputs; i < count; ++i) values[i] *= scale;
   }
 
   float scale_;
@@ -215,30 +262,41 @@ class Cepstrum : public Banked {
       : Banked(std::move(settings), bank, floor), energy_scale_(energy_scale) {
     const size_t filters = filter_count();
     terms_ = mixing.size() / filters;
-    for (size_t first = 0; first < terms_; first += kTogether)
+    for (size_t first = 0; first < terms_; first += kMostTerms)
       for (size_t filter = 0; filter < filters; ++filter)
-        for (size_t term = first; term < first + kTogether; ++term)
+        for (size_t term = first; term < first + terms_at_once(first); ++term)
           mixing_.push_back(term < terms_ ? mixing[term * filters + filter] : 0);
     outputs = terms_ + (energy_scale != 0);
-    spare_ = filters;
+    spare_ = padded(filters);
   }
 
  private:
-  static constexpr size_t kTogether = 4;  ///< Terms summed at once. It divides kLanes, so `values` has room.
+  static constexpr size_t kMostTerms = 3 * kTogether;  ///< Sums that the registers hold.
+
+  size_t terms_at_once(size_t first) const {
+    return std::min(kMostTerms, (terms_ - first + kTogether - 1) / kTogether * kTogether);
+  }
 
   void finish(Vec* bins, Vec energy, Vec* values) const override {
     const size_t filters = filter_count();
     Vec* const logs = bins + bin_count();
-    filter(bins, logs);
-    for (size_t i = 0; i < filters; ++i) logs[i] = floored_log(logs[i]);
+    Vec log_energy[] = {energy};
+    take_logs(log_energy);
+    log_bands(bins, logs);
     const float* mixing = mixing_.data();
-    for (size_t first = 0; first < terms_; first += kTogether) {
-      Vec totals[kTogether] = {zero(), zero(), zero(), zero()};
-      for (size_t i = 0; i < filters; ++i, mixing += kTogether)
-        unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { totals[j] = fma(logs[i], Vec(mixing[j]), totals[j]); });
-      unroll<kTogether>([&](auto j) LEAKWISE_LAMBDA { values[first + j] = totals[j]; });
+    for (size_t first = 0; first < terms_; first += kMostTerms) {
+      with_constant<kTogether, 2 * kTogether, kMostTerms>(terms_at_once(first), [&](auto count) LEAKWISE_LAMBDA {
+        constexpr size_t kCount = decltype(count)::value;
+        Vec totals[kCount];
+        unroll<kCount>([&](auto j) LEAKWISE_LAMBDA { totals[j] = zero(); });
+        for (size_t i = 0; i < filters; ++i, mixing += kCount) {
+          const Vec log = held(logs[i]);
+          unroll<kCount>([&](auto j) LEAKWISE_LAMBDA { totals[j] = fma(log, Vec(mixing[j]), totals[j]); });
+        }
+        unroll<kCount>([&](auto j) LEAKWISE_LAMBDA { values[first + j] = totals[j]; });
+      });
     }
-    if (energy_scale_ != 0) values[terms_] = floored_log(energy) * energy_scale_;
+    if (energy_scale_ != 0) values[terms_] = log_energy[0] * energy_scale_;
   }
 
   std::vector<float> mixing_;

@@ -1,6 +1,6 @@
-// Decimation in time: the first pass gathers its points in digit-reversed order, and the others work in place.
 #include "lane_fft.h"
 
+#include <numeric>
 #include <pythonic/numpy/fft/pocketfft.hpp>
 
 namespace leakwise::LEAKWISE_ISA {
@@ -12,7 +12,9 @@ std::vector<size_t> radices_of(size_t size) {
   size_t twos = 0;
   for (; size % 2 == 0; size /= 2) ++twos;
   while (twos > 0) {
-    size_t bits = std::min<size_t>(twos, radices.empty() ? 4 : 3);
+    // Sixteen points spill from 16 registers, which pays only where no other pass of twos follows.
+    const bool sixteen = radices.empty() && (kRegisters > 16 || twos == 4);
+    size_t bits = std::min<size_t>(twos, sixteen ? 4 : 3);
     if (twos - bits == 1) --bits;  // 4 x 4 beats 8 x 2.
     radices.push_back(size_t{1} << bits);
     twos -= bits;
@@ -22,54 +24,127 @@ std::vector<size_t> radices_of(size_t size) {
   return radices;
 }
 
-template <size_t Radix, class Read>
-void first_pass(Read read, size_t stride, const uint32_t* starts, size_t size, Complex* out) {
-  const size_t count = size / Radix, gap = count * stride;
-  for (size_t i = 0; i < count; ++i, out += Radix) {
-    const size_t start = starts[i] * stride;
-    dft<Radix>([&](size_t j) LEAKWISE_LAMBDA { return read(start + j * gap); },
-               [&](size_t k, Complex value) LEAKWISE_LAMBDA { out[k] = value; });
-  }
+/// The part of the `span` points joined so far that a pass of this radix needs twiddles for.
+size_t twiddled_part(size_t span, size_t radix, LaneFft::Order order) {
+  if (order == LaneFft::Order::kNatural) return span;
+  const size_t prime = radix % 2 ? radix : 2;
+  size_t part = 1;
+  while (span / part % prime == 0) part *= prime;
+  return part;
 }
 
-/// Joins each Radix neighbouring DFTs of `span` points into one.
-template <size_t Radix>
-void later_pass(Complex* data, size_t size, size_t span, const float* twiddles) {
-  for (Complex* group = data; group < data + size; group += Radix * span) {
-    Complex* at = group;
-    const auto write = [&](size_t k, Complex value) LEAKWISE_LAMBDA { at[k * span] = value; };
-    dft<Radix>([&](size_t j) LEAKWISE_LAMBDA { return at[j * span]; }, write);
-    for (const float* turn = twiddles; ++at < group + span; turn += 2 * (Radix - 1)) {
-      dft<Radix>(
-          [&](size_t j) LEAKWISE_LAMBDA {
-            return j == 0 ? at[0] : at[j * span] * Complex{Vec(turn[2 * j - 2]), Vec(turn[2 * j - 1])};
-          },
-          write);
+/// data = the pass over read(0), read(1), ... Twiddles come before the butterflies to join, and after them to split.
+template <size_t Radix, bool Joins, class Read>
+LEAKWISE_APART void run_pass(const LaneFft::Pass& pass, Read read, size_t size, Complex* data) {
+  const size_t span = pass.span, plain = pass.plain;
+  const float* const twiddles = pass.twiddles.data();
+  for (size_t group = 0; group < size; group += Radix * span) {
+    size_t at = group;
+    for (; at < group + plain; ++at) {
+      dft<Radix>([&](size_t j) LEAKWISE_LAMBDA { return read(at + j * span); },
+                 [&](size_t k, Complex value) LEAKWISE_LAMBDA { data[at + k * span] = value; });
+    }
+    for (const float* turn = twiddles; at < group + span; ++at, turn += 2 * (Radix - 1)) {
+      const auto turned = [&](bool now, size_t j, Complex value) LEAKWISE_LAMBDA {
+        if (now && j > 0) value = value * Complex{Vec(turn[2 * j - 2]), Vec(turn[2 * j - 1])};
+        return value;
+      };
+      dft<Radix>([&](size_t j) LEAKWISE_LAMBDA { return turned(Joins, j, read(at + j * span)); },
+                 [&](size_t k, Complex value) LEAKWISE_LAMBDA { data[at + k * span] = turned(!Joins, k, value); });
     }
   }
 }
 
-template <size_t... Radices, class Body>
-LEAKWISE_INLINE void with_radix(size_t radix, Body body) {
-  ((radix == Radices ? body(std::integral_constant<size_t, Radices>()) : void()), ...);
+template <bool Joins, class Read>
+void run_pass(const LaneFft::Pass& pass, Read read, size_t size, Complex* data) {
+  with_constant<3, 4, 5, 7, 8>(pass.radix,
+                               [&](auto radix) { run_pass<decltype(radix)::value, Joins>(pass, read, size, data); });
+}
+
+template <bool Joins>
+void run_in_place(const LaneFft::Pass& pass, size_t size, Complex* data) {
+  run_pass<Joins>(pass, [=](size_t at) LEAKWISE_LAMBDA { return load_point(data + at); }, size, data);
 }
 
 }  // namespace
 
-struct LaneFft::Awkward : pocketfft::detail::pocketfft_c<float> {
+bool LaneFft::is_smooth(size_t size) {
+  for (size_t prime : {2, 3, 5, 7})
+    while (size % prime == 0) size /= prime;
+  return size == 1;
+}
+
+double LaneFft::cost(size_t size, Order order) {
+  double each = 0;
+  size_t span = 1;
+  for (size_t radix : radices_of(size)) {
+    each += (twiddled_part(span, radix, order) == 1 ? 4 : 9) + (radix % 2 ? 1.3 * radix : 2.2 * std::log2(radix));
+    if (2 * radix > kRegisters) each += 4;
+    span *= radix;
+  }
+  const size_t bytes = size * sizeof(Complex);
+  return 40 + size * each * (bytes > 400'000 ? 2.5 : bytes > 24'000 ? 1.4 : 1);
+}
+
+LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_(size) {
+  std::vector<size_t> points = {0};  // The point of the signal that goes to each place.
+  for (size_t radix : radices_of(size)) {
+    const size_t span = points.size(), part = twiddled_part(span, radix, order);
+    for (size_t j = 1; j < radix; ++j)
+      for (size_t i = 0; i < span; ++i) points.push_back((points[i] + j * size / (part * radix)) % size);
+    for (size_t k = 0; k < size; ++k) places_[k] += static_cast<uint32_t>(k / part % radix * span);
+    if (span == 1) {
+      first_radix_ = radix;
+      continue;
+    }
+    Pass pass = {radix, span, span / part, {}};
+    for (size_t i = pass.plain; i < span; ++i) {
+      for (size_t j = 1; j < radix; ++j) {
+        const double angle = -2 * kPi * double(j * (i / pass.plain)) / double(part * radix);
+        pass.twiddles.push_back(static_cast<float>(std::cos(angle)));
+        pass.twiddles.push_back(static_cast<float>(std::sin(angle)));
+      }
+    }
+    passes_.push_back(std::move(pass));
+  }
+  // A butterfly's points lie `gap` apart. Taking butterflies by their lowest point reads the signal in order.
+  const size_t gap = size / first_radix_;
+  starts_.resize(gap);
+  for (size_t start = 0; start < size; start += first_radix_)
+    starts_[points[start] % gap] = static_cast<uint32_t>(start);
+  for (size_t start : starts_)
+    for (size_t j = 0; j < first_radix_; ++j) offsets_.push_back(static_cast<uint32_t>(points[start + j] * stride));
+}
+
+void LaneFft::join(Complex* data) const {
+  for (const Pass& pass : passes_) run_in_place<true>(pass, size_, data);
+}
+
+void LaneFft::split(Complex* data) const {
+  for (size_t i = passes_.size(); i-- > 0;) run_in_place<false>(passes_[i], size_, data);
+}
+
+void LaneFft::split_weighted(const Complex* x, const float* weights, Complex* out) const {
+  const auto read = [=](size_t at)
+                        LEAKWISE_LAMBDA { return Complex{x[at].im, x[at].re} * load(weights + at * kLanes); };
+  if (passes_.empty()) {
+    for (size_t at = 0; at < size_; ++at) out[at] = read(at);
+    return;
+  }
+  run_pass<false>(passes_.back(), read, size_, out);
+  for (size_t i = passes_.size() - 1; i-- > 0;) run_in_place<false>(passes_[i], size_, out);
+}
+
+struct AnyLaneFft::Awkward : pocketfft::detail::pocketfft_c<float> {
   using pocketfft_c::pocketfft_c;
 
   /// pocketfft takes its own complex type, so `out` holds points of that type until the transform is done.
-  template <class Read>
-  __attribute__((noinline)) void run(Read read, size_t stride, size_t size, Complex* out) const {
+  void run(const Complex* x, size_t size, Complex* out) const {
     typedef float Lanes __attribute__((vector_size(sizeof(Vec))));
     using Point = pocketfft::detail::cmplx<Lanes>;
     static_assert(sizeof(Point) == sizeof(Complex) && alignof(Point) <= alignof(Complex));
     Point* const points = new (out) Point[size];
-    for (size_t i = 0; i < size; ++i) {
-      const Complex value = read(i * stride);
-      points[i] = Point(value.re.data, value.im.data);
-    }
+    for (size_t i = 0; i < size; ++i) points[i] = Point(x[i].re.data, x[i].im.data);
     exec(points, 1.0f, true);
     // The bytes stay where they are, so this compiles to no copying.
 #pragma GCC unroll 8
@@ -80,71 +155,19 @@ struct LaneFft::Awkward : pocketfft::detail::pocketfft_c<float> {
   }
 };
 
-bool LaneFft::is_smooth(size_t size) {
-  for (size_t prime : {2, 3, 5, 7})
-    while (size % prime == 0) size /= prime;
-  return size == 1;
-}
-
-double LaneFft::cost(size_t size) {
-  double each = 0;
-  for (size_t radix : radices_of(size))
-    each += (each == 0 ? 4 : 9) + (radix % 2 ? 1.3 * radix : 2.2 * std::log2(radix));
-  const size_t bytes = size * sizeof(Complex);
-  return 40 + size * each * (bytes > 400'000 ? 2.5 : bytes > 24'000 ? 1.4 : 1);
-}
-
-LaneFft::LaneFft(size_t size) : size_(size) {
-  if (size == 1 || !is_smooth(size)) {
+AnyLaneFft::AnyLaneFft(size_t size) : size_(size) {
+  if (size > 1 && LaneFft::is_smooth(size)) {
+    smooth_ = std::make_shared<LaneFft>(size, 2 * kLanes, LaneFft::Order::kAny);
+  } else {
     awkward_ = std::make_shared<Awkward>(size);
-    return;
-  }
-  radices_ = radices_of(size);
-  starts_ = {0};
-  for (size_t pass = 1, span = radices_[0]; pass < radices_.size(); span *= radices_[pass++]) {
-    const size_t radix = radices_[pass];
-    std::vector<uint32_t> starts;
-    for (size_t j = 0; j < radix; ++j)
-      for (uint32_t start : starts_) starts.push_back(static_cast<uint32_t>(start * radix + j));
-    starts_ = std::move(starts);
-    for (size_t k = 1; k < span; ++k) {
-      for (size_t j = 1; j < radix; ++j) {
-        const double angle = -2 * kPi * double(j * k) / double(span * radix);
-        twiddles_.push_back(static_cast<float>(std::cos(angle)));
-        twiddles_.push_back(static_cast<float>(std::sin(angle)));
-      }
-    }
   }
 }
 
-template <class Read>
-void LaneFft::transform(Read read, size_t stride, Complex* out) const {
-  if (awkward_) return awkward_->run(read, stride, size_, out);
-  with_radix<2, 3, 4, 5, 7, 8, 16>(
-      radices_[0], [&](auto radix) { first_pass<decltype(radix)::value>(read, stride, starts_.data(), size_, out); });
-  const float* twiddles = twiddles_.data();
-  for (size_t pass = 1, span = radices_[0]; pass < radices_.size(); span *= radices_[pass++]) {
-    with_radix<3, 4, 5, 7, 8>(radices_[pass],
-                              [&](auto radix) { later_pass<decltype(radix)::value>(out, size_, span, twiddles); });
-    twiddles += 2 * (span - 1) * (radices_[pass] - 1);
-  }
-}
-
-void LaneFft::run(const float* re, const float* im, size_t stride, Complex* out) const {
-  transform([=](size_t at) LEAKWISE_LAMBDA { return Complex{load(re + at), load(im + at)}; }, stride, out);
-}
-
-// These two read x only through load(), whose intrinsics may alias any vector of floats.
-void LaneFft::run(const Complex* x, Complex* out) const {
-  const float* const re = reinterpret_cast<const float*>(x);
-  run(re, re + kLanes, 2 * kLanes, out);
-}
-
-void LaneFft::run_back(const Complex* x, const float* weights, Complex* out) const {
-  const float* const re = reinterpret_cast<const float*>(x);
-  transform([=](size_t at)
-                LEAKWISE_LAMBDA { return Complex{load(re + 2 * at + kLanes), load(re + 2 * at)} * load(weights + at); },
-            kLanes, out);
+void AnyLaneFft::run(const Complex* x, Complex* out) const {
+  if (awkward_) return awkward_->run(x, size_, out);
+  smooth_->gather([=](size_t, size_t, size_t offset) LEAKWISE_LAMBDA { return load_point(x, offset); }, kOneSignal, 0,
+                  out);
+  smooth_->join(out);
 }
 
 }  // namespace leakwise::LEAKWISE_ISA

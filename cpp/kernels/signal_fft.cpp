@@ -90,15 +90,14 @@ void SignalFft::spectrum(const float* x, Complex* work) const {
     work[i / kLanes] = Complex{load(re + i), load(im + i)} * Complex{load(&chirp_re_[i]), -load(&chirp_im_[i])};
 }
 
-void SignalFft::filter(const float* x, const Floats& weights, bool has_spectrum, Complex* work, float* out) const {
-  if (direct()) {
-    if (!has_spectrum) fft_.forward(x, work);
-    return fft_.backward(work, weights.data(), out);
-  }
-  float* const longer = reinterpret_cast<float*>(work + fft_.workspace());
+void SignalFft::filter(const float* x, const Floats& weights, bool keep_spectrum, Complex* work, float* out,
+                       const float* soon) const {
+  if (direct()) return fft_.filter(x, weights.data(), keep_spectrum, work, out, soon);
+  if (keep_spectrum) spectrum(x, work);
+  Complex* const other = work + fft_.workspace();
+  float* const longer = reinterpret_cast<float*>(other + fft_.workspace());
   std::fill(std::copy_n(x, size_, longer), longer + fft_.size(), 0.0f);
-  fft_.forward(longer, work);
-  fft_.backward(work, weights.data(), longer);
+  fft_.filter(longer, weights.data(), false, other, longer, longer);
   std::copy_n(longer, size_, out);
 }
 

@@ -19,8 +19,9 @@ class SignalFft {
 
   /// Leaves the spectrum at the start of `work`.
   void spectrum(const float* x, Complex* work) const;
-  /// `has_spectrum` says that `work` still holds what spectrum(x) left. `out` may be `x`.
-  void filter(const float* x, const Floats& weights, bool has_spectrum, Complex* work, float* out) const;
+  /// With `keep_spectrum`, also leaves what `spectrum` does. `out` may be `x`. `soon` is as in FourStep.
+  void filter(const float* x, const Floats& weights, bool keep_spectrum, Complex* work, float* out,
+              const float* soon) const;
 
  private:
   bool direct() const { return fft_.size() == size_; }

@@ -26,6 +26,8 @@
 #endif
 
 #define LEAKWISE_INLINE inline __attribute__((always_inline))
+// For a hot loop, which then has the registers to itself.
+#define LEAKWISE_APART __attribute__((noinline))
 #define LEAKWISE_LAMBDA __attribute__((always_inline))
 
 namespace leakwise::LEAKWISE_ISA {
@@ -33,6 +35,12 @@ namespace leakwise::LEAKWISE_ISA {
 using Arch = LEAKWISE_ARCH;
 using Vec = xsimd::batch<float, Arch>;
 constexpr size_t kLanes = Vec::size;
+constexpr size_t kLineFloats = 16;
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr size_t kRegisters = 32;
+#else
+constexpr size_t kRegisters = 16;
+#endif
 constexpr double kPi = 3.14159265358979323846;
 
 /// A table that vectors load without crossing cache lines.
@@ -72,9 +80,32 @@ LEAKWISE_INLINE void unroll(Body body) {
   unroll(body, std::make_index_sequence<N>());
 }
 
+/// body(value) with a constant argument, for a value among Choices.
+template <size_t... Choices, class Body>
+LEAKWISE_INLINE void with_constant(size_t value, Body body) {
+  ((value == Choices ? body(std::integral_constant<size_t, Choices>()) : void()), ...);
+}
+
 LEAKWISE_INLINE Vec zero() { return Vec(0.0f); }
 LEAKWISE_INLINE Vec load(const float* p) { return Vec::load_unaligned(p); }
 LEAKWISE_INLINE void store(float* p, Vec v) { v.store_unaligned(p); }
+
+/// v, computed by this point and in a register. Left alone, GCC loads a value anew for each use, and puts work off
+/// until the registers run out.
+LEAKWISE_INLINE Vec held(Vec v) {
+  auto lanes = v.data;
+#if defined(__aarch64__)
+  asm volatile("" : "+w"(lanes));
+#else
+  asm volatile("" : "+v"(lanes));
+#endif
+  return lanes;
+}
+
+/// Asks for the cache line `offset` floats past p, which may lie outside any array.
+LEAKWISE_INLINE void prefetch(const float* p, size_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(p) + offset * sizeof(float)));
+}
 
 /// 0, 1, 2, ...
 LEAKWISE_INLINE Vec lane_numbers() {

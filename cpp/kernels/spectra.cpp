@@ -40,7 +40,7 @@ class Filter : public RowPlan {
 
   void run(const float* x, size_t rows, float* out) const override {
     const Scratch<Complex> work(fft_->workspace());
-    for (size_t r = 0; r < rows; ++r) fft_->filter(x + r * inputs, weights_, false, work, out + r * outputs);
+    for (size_t r = 0; r < rows; ++r, x += inputs, out += outputs) fft_->filter(x, weights_, false, work, out, out);
   }
 
  private:
@@ -88,11 +88,10 @@ class Levels : public RowPlan {
       if (centre_) remove_mean(x, inputs, filtered);
       const float* const row = centre_ ? filtered : x;
       block_rms(row, out);  // First, since reading in order draws the row into the cache quickest.
-      fft_->spectrum(row, work);
+      fft_->filter(row, weights_, true, work, filtered, r + 1 < rows ? x + inputs : filtered);
+      block_rms(filtered, out + blocks);
       float* band_out = out + 2 * blocks;
       for (const auto& [picker, scale] : bands_) *band_out++ = picker.magnitude_sum(work) * scale;
-      fft_->filter(row, weights_, true, work, filtered);
-      block_rms(filtered, out + blocks);
     }
   }
 

@@ -26,9 +26,12 @@ class Windows : public WindowPlan {
     const Scratch<float> window(n), framed(rows * values + kLanes);
     for (size_t r = 0; r < rows; ++r, magnitudes += bins.size()) {
       detrend(x + r * n, n, window);
-      fft_->spectrum(window, work);
+      if (mask_.empty()) {
+        fft_->spectrum(window, work);
+      } else {
+        fft_->filter(window, mask_, true, work, window, r + 1 < rows ? x + (r + 1) * n : window);
+      }
       picker_.magnitudes(work, magnitudes);
-      if (!mask_.empty()) fft_->filter(window, mask_, true, work, window);
       const float size = rms(window, n);
       const auto to_unit = [scale = Vec(size == 0 ? 0 : 1 / size)](Vec v) { return v * scale; };
       map(window, n, unit + r * n, to_unit);

@@ -225,9 +225,9 @@ void test_all(const Kernels& kernels) {
   std::vector<size_t> sizes(67);
   std::iota(sizes.begin(), sizes.end(), 1);
 
-  for (size_t frame : {1, 2, 3, 7, 15, 16, 17, 22, 33, 42, 64, 67, 256, 400}) test_frames(kernels, frame);
+  for (size_t frame : {1, 2, 3, 7, 15, 16, 17, 22, 33, 42, 64, 67, 256, 400, 420}) test_frames(kernels, frame);
   for (size_t outputs : sizes) test_product(kernels, outputs);
-  sizes.insert(sizes.end(), {211, 1024, 2205, 4000, 10000});
+  sizes.insert(sizes.end(), {211, 256, 1024, 1680, 2205, 4000, 4096, 10000});
   for (size_t n : sizes) test_time_domain(kernels, n), test_transform(kernels, n);
   test_resampler(kernels, 44, 125, 64, 125);
   test_resampler(kernels, 58, 1, 6, 1);
