@@ -12,12 +12,13 @@ import soxr
 
 import leakwise as lw
 import peers
-from harness import Case, Target, at_best_batch
+from harness import Case, Target, at_best_batch, charted, fastest
 from leakwise.dsp import resample
 
 NO_LOSS = (Target(1.0),)
 _OWN_NUMBERS = dict.fromkeys(["kaldi-native-fbank", "python_speech_features", "audioflux"], 1e3)
 _PACKAGES = ("librosa", *_OWN_NUMBERS)
+_MOST_LOOPED_ROWS = 8  # Packages that take one row a call are no match for the others on a batch.
 
 
 def noise(*shape: int, form: str = "float32") -> np.ndarray:
@@ -49,13 +50,34 @@ def mfcc(
     targets: Any = NO_LOSS,
 ) -> Case:
     x, cepstra = noise(rows, samples, form=form), peers.Cepstra(frame, hop, mels)
+    packages = cepstra.other_packages() if rows < _MOST_LOOPED_ROWS else {}
+    row_by_row = {name: lambda step=step: step(floats(x)) for name, step in packages.items()}
     return Case(
         name=label(f"MFCC, {rows} x {samples}, frame {frame}, hop {hop}, {mels} mels", form),
         ours=lambda: lw.mfcc(x, 8000, n_mels=mels, frame=frame, hop=hop),
-        peers=batched(cepstra.by_hand() | {"librosa": cepstra.librosa} | cepstra.other_packages(), x),
+        peers=batched(cepstra.by_hand() | {"librosa": cepstra.librosa}, x) | row_by_row,
         expected=peers.Cepstra(frame, hop, mels, dtype=np.float64).numpy(floats(x).astype(np.float64)),
         tolerance=2e-3,
         tolerances=_OWN_NUMBERS,
+        items=rows,
+        targets=targets,
+    )
+
+
+def log_mel(rows: int, samples: int, targets: Any = NO_LOSS) -> Case:
+    x, bank = noise(rows, samples), librosa.filters.mel(sr=22_050, n_fft=2048)
+
+    def one_call(x: np.ndarray) -> np.ndarray:
+        return librosa.power_to_db(librosa.feature.melspectrogram(y=x, sr=22_050)).swapaxes(1, 2)
+
+    def with_kept_bank(x: np.ndarray) -> np.ndarray:
+        return librosa.power_to_db(bank @ np.abs(librosa.stft(x)) ** 2).swapaxes(1, 2)
+
+    return Case(
+        name=f"log-mel, {rows} x {samples}, librosa's defaults",
+        ours=lambda: lw.log_mel(x, 22_050, preset="librosa"),
+        peers=batched({"librosa": one_call, "librosa with its filters kept": with_kept_bank}, x),
+        expected=one_call(x.astype(np.float64)),
         items=rows,
         targets=targets,
     )
@@ -89,10 +111,12 @@ def rms(samples: int, window: int, hop: int, form: str = "float32", targets: Any
 
 def weighting(rows: int, samples: int, form: str = "float32", targets: Any = NO_LOSS) -> Case:
     x, mask = noise(rows, samples, form=form), peers.band_mask(samples, 100_000, (20e3, 40e3))
+    steps = {package: peers.weighting(package, mask) for package in peers.TRANSFORMS}
+    steps["ducc0"] = fastest(peers.ducc_weightings(mask, samples), floats(x))
     return Case(
         name=label(f"FFT weighting, {rows} x {samples}", form),
         ours=lambda: lw.fft_weight(x, 100_000),
-        peers=batched({package: peers.weighting(package, mask) for package in peers.TRANSFORMS}, x),
+        peers=batched(steps, x),
         expected=np.fft.irfft(np.fft.rfft(floats(x).astype(np.float64)) * mask, samples),
         items=rows,
         targets=targets,
@@ -166,14 +190,17 @@ def resampling(rate: int) -> Case:
 
 
 def headline() -> Iterator[Any]:
-    yield partial(mfcc, 256, 4000, targets=[Target(4)])
+    yield charted("MFCC", partial(mfcc, 256, 4000, targets=[Target(6)]))
     yield partial(mfcc, 1, 4000, targets=[Target(10, _PACKAGES), Target(1)])
-    yield partial(rms, 10**6, 500, 1, targets=[Target(2)])
+    yield charted("log-mel", partial(log_mel, 16, 110_250, targets=[Target(5), Target(5, ("librosa",))]))
+    yield partial(log_mel, 1, 22_050, targets=[Target(5, ("librosa",)), Target(1)])
+    yield charted("sliding RMS", partial(rms, 10**6, 500, 1, targets=[Target(2)]))
     yield partial(rms, 10**6, 500, 125, targets=[Target(5, ("librosa",)), Target(1)])
     yield partial(rms, 10**6, 500, 500)
-    yield partial(weighting, 64, 10_000, targets=[Target(2)])
-    yield partial(tfd, 256, 4000, targets=[Target(3, ("NumPy with SciPy",)), Target(1)])
-    yield partial(patterns, 64, 4, targets=[Target(3, ("NumPy with SciPy",)), Target(1)])
+    yield charted("FFT weighting", partial(weighting, 64, 10_000, targets=[Target(1), Target(2.5, ("ducc0",))]))
+    yield charted("TFD statistics", partial(tfd, 256, 4000, targets=[Target(1), Target(3, ("NumPy with SciPy",))]))
+    targets = [Target(1), Target(3, ("NumPy with ducc0",))]
+    yield charted("ultrasonic patterns", partial(patterns, 64, 4, targets=targets))
 
 
 def awkward() -> Iterator[Any]:
@@ -213,6 +240,7 @@ def awkward() -> Iterator[Any]:
         (1, 480_000),
     ]:
         yield partial(weighting, *sizes)
+    yield from (partial(log_mel, 1, 2100), partial(log_mel, 1, 1_323_000))
     for sizes in [(1, 4000), (512, 100), (16, 4001), (1, 10**6)]:
         yield partial(tfd, *sizes)
     yield from (
@@ -224,4 +252,12 @@ def awkward() -> Iterator[Any]:
     yield from (partial(resampling, rate) for rate in (4096, 8092, 44_100, 48_000))
 
 
-KERNELS = {"mfcc": mfcc, "rms": rms, "weighting": weighting, "tfd": tfd, "detrend": detrend, "patterns": patterns}
+KERNELS = {
+    "mfcc": mfcc,
+    "log-mel": log_mel,
+    "rms": rms,
+    "weighting": weighting,
+    "tfd": tfd,
+    "detrend": detrend,
+    "patterns": patterns,
+}

@@ -8,13 +8,13 @@ import numpy as np
 
 import leakwise as lw
 import recordings
-from harness import seconds
+from harness import EFFORT, seconds
 from kernel_cases import noise
 from path_cases import detector
 
 
 def quickest(call: Callable[[], Any]) -> float:
-    return min(seconds(call) for _ in range(40))
+    return min(seconds(call) for _ in range(EFFORT.scaled(20)))
 
 
 def fft_operations(size: int) -> float:

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 import soundfile
 import soxr
-import torch
 
 import leakwise as lw
 import recordings
 import stacks
-from harness import OURS, Case, Target
+import stock_networks
+from harness import EFFORT, OURS, Case, Skipped, Target, charted
 from leakwise.archive import read_results, score_to_table
-from leakwise.model.file import load_model
+from leakwise.model.file import load_model, shipped_models
 from leakwise.training.methods import restore
 from leakwise.training.networks.export import export
+from peers import on_tensors
 
 USUAL, TUNED = "usual stack", "tuned stack"
 _INT8_SHIFT = 0.1  # Of one window's score. A recording's probability, which the gate holds to 0.02, moves far less.
@@ -33,27 +34,29 @@ def scratch() -> tempfile.TemporaryDirectory:
 
 
 @cache
-def detector(method: str, exact: bool = False) -> lw.Detector:
-    model = load_model(method)
+def detector(name: str, exact: bool = False) -> lw.Detector:
+    """A shipped model; with `exact`, in float32 whatever it ships in."""
+    if name not in shipped_models():
+        raise Skipped(f"`{name}` is not among the shipped models")
+    model = load_model(name)
     if exact:
-        graph = export(restore(model)[1], model.recipe.inputs(recordings.windows(method, 8)))
+        graph = export(restore(model)[1], model.recipe.inputs(recordings.windows(model.recipe.method, 8)))
         model = replace(model, network=graph, card=model.card | {"precision": "float32"})
     return lw.Detector(model)
 
 
-def by_torch(method: str, x: np.ndarray) -> np.ndarray:
-    with torch.inference_mode():
-        return stacks.stock_export(method)[1](*map(torch.from_numpy, stacks.USUAL_INPUTS[method](x))).numpy()
+def by_torch(model: str, x: np.ndarray) -> np.ndarray:
+    return on_tensors(stock_networks.stock_export(model)[1])(*stacks.usual_inputs(model, x))
 
 
-def window_scores(method: str, count: int, targets: Any, exact: bool = False) -> Case:
-    x, ours = recordings.windows(method, count), detector(method, exact)
-    precision = ours.model.card["precision"]
+def window_scores(model: str, count: int, targets: Any, exact: bool = False) -> Case:
+    ours = detector(model, exact)
+    x, precision = recordings.windows(ours.recipe.method, count), ours.model.card["precision"]
     return Case(
-        name=f"{method}, window to score, {count} a call, leakwise in {precision}",
+        name=f"{model}, window to score, {count} a call, leakwise in {precision}",
         ours=lambda: ours.score_windows(x),
-        peers={USUAL: partial(stacks.usual(method, x), x), TUNED: partial(stacks.tuned(method, x), x)},
-        expected=by_torch(method, x),
+        peers={USUAL: partial(stacks.usual(model, count), x), TUNED: partial(stacks.tuned(model, count), x)},
+        expected=by_torch(model, x),
         scale=1.0,
         tolerance=2e-3,
         tolerances={OURS: _INT8_SHIFT} if precision == "int8" else {},
@@ -62,12 +65,25 @@ def window_scores(method: str, count: int, targets: Any, exact: bool = False) ->
     )
 
 
+def small_network(method: str, count: int, target: float) -> Case:
+    """A fast model against the tuned stack on the same network, and on the paper's."""
+    case, x = window_scores(f"{method}-fast", count, []), recordings.windows(method, count)
+    same, other = f"{TUNED} on the same small network", f"{TUNED} on the paper's larger network"
+    return replace(
+        case,
+        peers={same: case.peers[TUNED], other: partial(stacks.tuned(method, count), x)},
+        expected_of={other: by_torch(method, x)},
+        targets=[Target(target, (other,)), Target(3, (same,))],
+    )
+
+
 def reduced_precision(method: str, count: int) -> Case:
-    x, ours, graph = recordings.windows(method, count), detector(method), stacks.stock_export(method)[0]
-    networks = {"onnxruntime int8": stacks.by_onnxruntime(stacks.stock_int8(graph, stacks.USUAL_INPUTS[method](x)))}
-    if stacks.has_bfloat16():
-        networks["OpenVINO bfloat16"] = stacks.by_openvino(graph, "bf16")
-    peers = {f"{TUNED}, {name}": partial(stacks.tuned(method, x, [network]), x) for name, network in networks.items()}
+    x, ours, graph = recordings.windows(method, count), detector(method), stock_networks.stock_export(method)[0]
+    quantised = stock_networks.stock_int8(graph, stacks.usual_inputs(method, x))
+    networks = {"onnxruntime int8": stock_networks.by_onnxruntime(quantised)}
+    if stock_networks.has_bfloat16():
+        networks["OpenVINO bfloat16"] = stock_networks.by_openvino(graph, "bf16")
+    peers = {f"{TUNED}, {name}": partial(stacks.tuned(method, count, network), x) for name, network in networks.items()}
     return Case(
         name=f"{method}, window to score, {count} a call, peers in reduced precision",
         ours=lambda: ours.score_windows(x),
@@ -87,8 +103,8 @@ def to_windows(samples: np.ndarray, rate: int, quality: str = "HQ") -> np.ndarra
 
 def recording_peers(rate: int, seconds: int) -> dict[str, Any]:
     """From samples to window scores. The peers stop there; leakwise also checks the samples and reaches a verdict."""
-    x = to_windows(recordings.sound(min(seconds, 130), rate), rate)
-    usual, tuned = stacks.usual("water", x), stacks.tuned("water", x)
+    count = min(2 * seconds, 256)
+    usual, tuned = stacks.usual("water", count), stacks.tuned("water", count)
     return {
         USUAL: lambda samples: usual(to_windows(samples, rate)),
         TUNED: lambda samples: tuned(to_windows(samples, rate, "LQ" if rate > 8000 else "MQ")),
@@ -137,7 +153,7 @@ def score_file(rate: int, minutes: int, targets: Any) -> Case:
 
 def stream(rate: int, chunk: int) -> Case:
     x = recordings.sound(10, rate)
-    chunks, tuned = np.split(x, range(chunk, len(x), chunk)), stacks.tuned("water", recordings.windows("water", 1))
+    chunks, tuned = np.split(x, range(chunk, len(x), chunk)), stacks.tuned("water", 1)
 
     def ours() -> np.ndarray:
         feed = detector("water").stream(rate)
@@ -161,6 +177,7 @@ def stream(rate: int, chunk: int) -> Case:
 
 
 def archive(count: int, rate: int = 4096) -> Case:
+    count = EFFORT.scaled(count)
     folder = recordings.many_files(Path(scratch().name, f"archive-{count}-{rate}"), count, rate)
     out = folder.with_suffix(".out")
 
@@ -185,23 +202,27 @@ def archive(count: int, rate: int = 4096) -> Case:
         peers={name: partial(by_hand, peer) for name, peer in recording_peers(rate, 10).items()},
         expected=count,
         items=count,
-        targets=[Target(3, (USUAL,)), Target(1)],
+        targets=[Target(3, (TUNED,)), Target(3, (USUAL,))],
     )
 
 
 def headline() -> Iterator[Any]:
-    yield partial(window_scores, "water", 256, [Target(2, (TUNED,)), Target(4, (USUAL,))])
+    water = partial(window_scores, "water", 256, [Target(3, (TUNED,)), Target(4, (USUAL,))])
+    yield charted("water, window to score", water)
     yield partial(window_scores, "water", 256, [Target(None, (TUNED,)), Target(None, (USUAL,))], exact=True)
-    yield partial(window_scores, "water", 1, [Target(3, (TUNED,))])
-    yield partial(window_scores, "ultrasonic", 64, [Target(2, (TUNED,))])
-    yield partial(archive, 500)
-    yield partial(score_file, 4096, 30, [Target(3, (USUAL,)), Target(1)])
+    yield charted("water, one window a call", partial(window_scores, "water", 1, [Target(4, (TUNED,))]))
+    ultrasonic = partial(window_scores, "ultrasonic", 64, [Target(2.5, (TUNED,)), Target(None, (USUAL,))])
+    yield charted("ultrasonic, frame to score", ultrasonic)
+    yield charted("water-fast, window to score", partial(small_network, "water", 256, 8))
+    yield charted("ultrasonic-fast, frame to score", partial(small_network, "ultrasonic", 64, 5))
+    yield charted("archive, file to row", partial(archive, 300))
+    yield partial(score_file, 4096, 5, [Target(1), Target(3, (USUAL,))])
 
 
 def interfaces() -> Iterator[Any]:
     yield from (partial(reduced_precision, "water", 256), partial(reduced_precision, "ultrasonic", 64))
     yield from (partial(window_scores, "water", 7, [Target(1)]), partial(window_scores, "ultrasonic", 1, [Target(1)]))
     yield from (partial(score, rate) for rate in (4096, 8000, 44_100, 48_000))
-    yield from (partial(score, 8000, 2), partial(score, 44_100, 120))
-    yield from (partial(score_file, 4096, 0, [Target(1)]), partial(score_file, 48_000, 5, [Target(1)]))
+    yield from (partial(score, 8000, 2), partial(score, 44_100, 128))
+    yield from (partial(score_file, 4096, 0, [Target(1)]), partial(score_file, 48_000, 3, [Target(1)]))
     yield from (partial(stream, 8000, 64), partial(stream, 48_000, 480))

@@ -1,10 +1,11 @@
 """Each step as other packages do it, in float32, with every table made beforehand."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import audioflux
+import ducc0
 import kaldi_native_fbank
 import librosa
 import numpy as np
@@ -15,8 +16,11 @@ import scipy.signal
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from harness import EFFORT
+
 Array = np.ndarray
 Step = Callable[..., Any]
+_FFTW_PLANNING_S = 0.5  # Only the longest rows reach it.
 
 
 def on_tensors(function: Step) -> Step:
@@ -28,19 +32,36 @@ def on_tensors(function: Step) -> Step:
 
 
 @cache
-def _fftw(shape: tuple[int, ...], size: int, forward: bool) -> Any:
-    if forward:
-        return pyfftw.builders.rfft(pyfftw.empty_aligned(shape, "float32"), planner_effort="FFTW_MEASURE", threads=1)
-    return pyfftw.builders.irfft(
-        pyfftw.empty_aligned(shape, "complex64"), size, planner_effort="FFTW_MEASURE", threads=1
-    )
+def _fftw(shape: tuple[int, ...], forward: bool) -> Any:
+    samples, bins = _buffer(shape, "float32"), _buffer((*shape[:-1], shape[-1] // 2 + 1), "complex64")
+    ends, direction = ((samples, bins), "FFTW_FORWARD") if forward else ((bins, samples), "FFTW_BACKWARD")
+    effort = "FFTW_ESTIMATE" if EFFORT.quick else "FFTW_MEASURE"
+    return pyfftw.FFTW(*ends, direction=direction, flags=[effort], threads=1, planning_timelimit=_FFTW_PLANNING_S)
 
 
-# Forward and inverse real transforms. pyFFTW's results lie in its plan's buffer until the next call.
+def _buffer(shape: tuple[int, ...], dtype: str) -> Array:
+    return pyfftw.empty_aligned(shape, dtype)
+
+
+_kept_buffer = lru_cache(maxsize=16)(_buffer)
+
+
+def _ducc_forward(x: Array) -> Array:
+    bins = _kept_buffer((*x.shape[:-1], x.shape[-1] // 2 + 1), "complex64")
+    return ducc0.fft.r2c(x, axes=(x.ndim - 1,), out=bins)
+
+
+def _ducc_inverse(z: Array, size: int, out: Array | None = None) -> Array:
+    out = _kept_buffer((*z.shape[:-1], size), "float32") if out is None else out
+    return ducc0.fft.c2r(z, (z.ndim - 1,), size, forward=False, inorm=2, out=out, allow_overwriting_input=True)
+
+
+# Forward and inverse real transforms. Those of pyFFTW and ducc0 lie in a kept buffer until the next call.
 TRANSFORMS: dict[str, tuple[Step, Step]] = {
     "SciPy": (scipy.fft.rfft, scipy.fft.irfft),
     "torch": (on_tensors(torch.fft.rfft), lambda z, size: torch.fft.irfft(torch.from_numpy(z), size).numpy()),
-    "pyFFTW": (lambda x: _fftw(x.shape, 0, True)(x), lambda z, size: _fftw(z.shape, size, False)(z)),
+    "pyFFTW": (lambda x: _fftw(x.shape, True)(x), lambda z, size: _fftw((*z.shape[:-1], size), False)(z)),
+    "ducc0": (_ducc_forward, _ducc_inverse),
 }
 
 
@@ -55,10 +76,25 @@ def weighting(package: str, mask: Array) -> Step:
     def run(x: Array) -> Array:
         spectrum = forward(x)
         spectrum *= mask
+        if package == "ducc0":
+            return inverse(spectrum, x.shape[-1], np.empty_like(x))
         weighted = inverse(spectrum, x.shape[-1])
         return weighted.copy() if package == "pyFFTW" else weighted
 
     return run
+
+
+def ducc_weightings(mask: Array, size: int) -> list[Step]:
+    """ducc0's three ways: through complex bins, through packed real ones in place, and as one convolution."""
+    packed_mask = np.repeat(mask, 2)[1 : size + 1] / np.float32(size)
+    kernel = np.fft.irfft(mask, size).astype(np.float32)
+
+    def packed(x: Array) -> Array:
+        values = ducc0.fft.r2r_fftpack(x, (1,), real2hermitian=True, forward=True)
+        values *= packed_mask
+        return ducc0.fft.r2r_fftpack(values, (1,), real2hermitian=False, forward=False, out=values)
+
+    return [weighting("ducc0", mask), packed, lambda x: ducc0.fft.convolve_axis(x, np.empty_like(x), 1, kernel)]
 
 
 def detrenders(size: int) -> dict[str, Step]:

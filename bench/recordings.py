@@ -17,6 +17,7 @@ def sound(seconds: int, rate: int = SAMPLE_RATE) -> np.ndarray:
     return np.resize(soxr.resample(scenes, SAMPLE_RATE, rate), seconds * rate)
 
 
+@cache
 def windows(method: str, count: int) -> np.ndarray:
     if method == "water":
         return sound(-(-count // 2)).reshape(-1, 4000)[:count]
@@ -24,6 +25,13 @@ def windows(method: str, count: int) -> np.ndarray:
     x = rng.standard_normal((count, 4, 10_001), np.float32)
     coloured = x[..., 1:] + x[..., :-1] * rng.uniform(-1, 1, (count, 1, 1)).astype(np.float32)
     return coloured * rng.uniform(0.001, 0.1, (count, 4, 1)).astype(np.float32)
+
+
+def at_own_rate(method: str, seconds: int) -> np.ndarray:
+    """A recording, (channels, samples), that is `windows` end to end."""
+    if method == "water":
+        return sound(seconds)[None]
+    return np.concatenate(windows(method, 10 * seconds), axis=1)
 
 
 def long_file(path: Path, minutes: int, rate: int = 4096) -> Path:

@@ -1,18 +1,24 @@
-"""Time leakwise beside its peers on one core, print the ratios, and save them as JSON.
+"""Time leakwise beside its peers on one core, print the ratios against their targets, and save them as JSON.
 
     python bench/run.py                          everything
-    python bench/run.py --group headline         or: sizes, interfaces, limits, system
-    python bench/run.py --match mfcc             only cases of this kind
+    python bench/run.py --quick                  check every answer, and time nothing well
+    python bench/run.py --group kernels          or: paths, interfaces, capacity, system, scripts, limits, sizes
+    python bench/run.py --match mfcc --update    only cases of this kind, keeping the other saved results
     python bench/run.py --size mfcc:64,16000,400,160,40 --size rms:1000000,2048,512
 
-Sizes: mfcc:ROWS,SAMPLES[,FRAME,HOP,MELS]  rms:SAMPLES,WINDOW,HOP  weighting:ROWS,SAMPLES  tfd:ROWS,SAMPLES
-       detrend:ROWS,SAMPLES  patterns:FRAMES,MICROPHONES  water:WINDOWS  ultrasonic:FRAMES  score:RATE,SECONDS
+Sizes: mfcc:ROWS,SAMPLES[,FRAME,HOP,MELS]  log-mel:ROWS,SAMPLES  rms:SAMPLES,WINDOW,HOP  weighting:ROWS,SAMPLES
+       tfd:ROWS,SAMPLES  detrend:ROWS,SAMPLES  patterns:FRAMES,MICROPHONES  water:WINDOWS  ultrasonic:FRAMES
+       score:RATE,SECONDS
 """
 
 import argparse
 import json
 import os
 import platform
+import subprocess
+import sys
+import time
+import traceback
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
@@ -22,9 +28,10 @@ from typing import Any
 
 PACKAGES = (
     "numpy scipy numba torch onnxruntime openvino librosa audioflux kaldi-native-fbank python_speech_features pyFFTW "
-    "bottleneck numpy-rms soxr soundfile"
+    "ducc0 bottleneck numpy-rms soxr soundfile"
 )
-GROUPS = ("headline", "sizes", "interfaces", "limits", "system")
+GROUPS = ("paths", "kernels", "interfaces", "capacity", "system", "scripts", "limits", "sizes")
+CASE_GROUPS = ("paths", "kernels", "interfaces", "sizes", "own")
 _MARKS = {True: "met", False: "MISSED", None: ""}
 
 
@@ -34,16 +41,41 @@ def use_one_thread() -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def case_makers(groups: list[str], sizes: list[str]) -> Iterator[tuple[str, Any]]:
-    import kernel_cases
-    import path_cases
+def script(name: str, target: str, *arguments: str) -> Iterator[dict[str, Any]]:
+    """Another script of this folder, which checks its own answers and prints its own table."""
+    from harness import Skipped
 
-    makers = {
-        "headline": [*kernel_cases.headline(), *path_cases.headline()],
-        "sizes": kernel_cases.awkward(),
+    path = Path(__file__).with_name(name)
+    if not path.exists():
+        raise Skipped(f"bench/{name} is missing")
+    table = subprocess.run([sys.executable, path, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
+    yield {"name": " ".join([f"python bench/{name}", *arguments]), "table": table.strip(), "target": target}
+
+
+def jobs(groups: list[str], sizes: list[str]) -> Iterator[tuple[str, partial]]:
+    """Each job's group, and a call that makes its case or yields its rows."""
+    import kernel_cases
+    import limits
+    import path_cases
+    import system
+    import training_cases
+    from harness import EFFORT
+
+    table_size = ("--rows", str(EFFORT.scaled(400_000)), "--repeats", "2")
+    by_group = {
+        "paths": [*path_cases.headline(), *training_cases.headline()],
+        "kernels": kernel_cases.headline(),
         "interfaces": path_cases.interfaces(),
+        "capacity": system.capacities(),
+        "system": system.system(),
+        "scripts": [
+            partial(script, "sample_tables.py", "ratios of at least 1", *table_size),
+            partial(script, "location_speed.py", "ratios of at most 10"),
+        ],
+        "limits": [partial(limits.rows)],
+        "sizes": kernel_cases.awkward(),
     }
-    yield from ((group, maker) for group in groups for maker in makers.get(group, ()))
+    yield from ((group, job) for group in groups for job in by_group[group])
     kinds = kernel_cases.KERNELS | {"score": path_cases.score}
     for method in ("water", "ultrasonic"):
         kinds[method] = partial(path_cases.window_scores, method, targets=kernel_cases.NO_LOSS)
@@ -54,14 +86,21 @@ def case_makers(groups: list[str], sizes: list[str]) -> Iterator[tuple[str, Any]
         yield "own", partial(kinds[kind], *map(int, numbers.split(",")))
 
 
+def job_name(job: partial) -> str:
+    """Its function and plain arguments, as in "mfcc 256 4000"."""
+    values = [*job.args, *(f"{key}={value}" for key, value in job.keywords.items() if key != "targets")]
+    return " ".join([job.func.__name__, *(str(value) for value in values if isinstance(value, str | int))])
+
+
 def machine() -> dict[str, Any]:
     import cpuinfo
 
     import leakwise.dsp
 
+    cpu = cpuinfo.get_cpu_info()
     return {
         "date": date.today().isoformat(),
-        "processor": f"{cpuinfo.get_cpu_info()['brand_raw']}, family {cpuinfo.get_cpu_info().get('family')}",
+        "processor": f"{cpu['brand_raw']} (family {cpu.get('family')}, model {cpu.get('model')})",
         "cores": os.cpu_count(),
         "system": f"{platform.system()} {platform.machine()}",
         "instruction_set": leakwise.dsp.instruction_set(),
@@ -70,44 +109,66 @@ def machine() -> dict[str, Any]:
     }
 
 
+def describe(row: dict[str, Any]) -> str:
+    if "table" in row:
+        return f"{row['name']}, target: {row['target']}\n{row['table']}"
+    if "bound" in row:
+        return f"{row['name']}: {row['us']:.3g} us; the {row['bound']} limit is {row['limit_us']:.3g} us"
+    if "value" in row:
+        return f"{row['name']}: {row['value']:g} {row['unit']}  {row['target']} {_MARKS[row['met']]}"
+    lines = [f"{row['name']}: {row['warm_us']['leakwise']:g} us"]
+    for ratio in row["ratios"]:
+        target = f"target {ratio['target']:g}x {_MARKS[ratio['met']]}" if ratio["target"] else ""
+        lines.append(f"    {ratio['ratio']:6.2f}x {ratio['peer']} ({row['warm_us'][ratio['peer']]:g} us) {target}")
+    return "\n".join(lines)
+
+
+def outcome(group: str, job: partial) -> dict[str, Any]:
+    """A job's rows, or why it has none. One that fails costs only itself."""
+    from harness import EFFORT, Skipped, measure
+
+    result = {"group": group, "label": getattr(job, "label", ""), "quick": EFFORT.quick, "rows": []}
+    start = time.perf_counter()
+    try:
+        result["rows"] = [measure(job())] if group in CASE_GROUPS else list(job())
+        print("\n".join(map(describe, result["rows"])), flush=True)
+    except Skipped as reason:
+        result["skipped"] = str(reason)
+        print(f"{job_name(job)}: skipped, since {reason}", flush=True)
+    except Exception:
+        result["failed"] = traceback.format_exc()
+        print(f"{job_name(job)}: FAILED\n{result['failed']}", flush=True)
+    return result | {"seconds": round(time.perf_counter() - start, 1)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--group", action="append", choices=GROUPS)
     parser.add_argument("--size", action="append", default=[])
     parser.add_argument("--match", default="", help="only cases whose function or arguments hold this text")
+    parser.add_argument("--quick", action="store_true", help="one round of each, with little tuning of the peers")
+    parser.add_argument("--update", action="store_true", help="keep the results in --out that are not run again")
     parser.add_argument("--out", type=Path, default=Path("build/bench.json"))
     arguments = parser.parse_args()
     use_one_thread()
-    from harness import OURS, measure
+    from harness import EFFORT
 
-    groups = arguments.group or ([] if arguments.size else list(GROUPS))
-    results: dict[str, Any] = {"machine": machine(), "cases": [], "limits": [], "system": []}
-    for group, make in case_makers(groups, arguments.size):
-        if arguments.match.lower() not in f"{make.func.__name__} {make.args}".lower():
-            continue
-        results["cases"].append(result := measure(make()) | {"group": group})
-        print(f"{result['name']}: {result['warm_us'][OURS]:g} us")
-        for ratio in result["ratios"]:
-            target = f"target {ratio['target']:g}x {_MARKS[ratio['met']]}" if ratio["target"] else ""
-            print(
-                f"    {ratio['ratio']:6.2f}x {ratio['peer']} ({result['warm_us'][ratio['peer']]:g} us) {target}",
-                flush=True,
-            )
-    if "limits" in groups:
-        import limits
-
-        for row in limits.rows():
-            results["limits"].append(row)
-            print(f"{row['name']}: {row['us']:.3g} us; the {row['bound']} limit is {row['limit_us']:.3g} us")
-    if "system" in groups:
-        import system
-
-        for row in (row for part in system.GROUPS if arguments.match in part.__name__ for row in part()):
-            results["system"].append(row)
-            print(f"{row['name']}: {row['value']:g} {row['unit']}  {row['target']} {_MARKS[row['met']]}", flush=True)
+    if arguments.quick:
+        EFFORT.lower()
+    start, results = time.perf_counter(), {"machine": machine(), "jobs": {}}
+    if arguments.update:
+        saved = json.loads(arguments.out.read_text())
+        if saved["machine"]["processor"] != results["machine"]["processor"]:
+            raise SystemExit(f"{arguments.out} is from another processor. Leave out --update.")
+        results["jobs"] = saved["jobs"]
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    arguments.out.write_text(json.dumps(results, indent=1) + "\n")
-    print(f"Saved {arguments.out}")
+    for group, job in jobs(arguments.group or ([] if arguments.size else list(GROUPS)), arguments.size):
+        if arguments.match.lower() in job_name(job).lower():
+            results["jobs"][job_name(job)] = outcome(group, job)
+            arguments.out.write_text(json.dumps(results, indent=1) + "\n")
+    print(f"Saved {arguments.out} after {time.perf_counter() - start:.0f} s")
+    if failed := [name for name, result in results["jobs"].items() if "failed" in result]:
+        raise SystemExit(f"Failed: {'; '.join(failed)}. Run each again with --match NAME --update.")
 
 
 if __name__ == "__main__":

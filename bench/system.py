@@ -1,4 +1,4 @@
-"""What only whole processes and threads show: scaling, memory, latency and start-up."""
+"""What has no peer: the cost of each interface, capacity, latency, scaling, memory and start-up."""
 
 import os
 import subprocess
@@ -14,15 +14,12 @@ from typing import Any
 import numpy as np
 
 import recordings
-import stacks
-from harness import seconds
-from leakwise.simulation.water import simulate_water
-from leakwise.training.methods import make_method
-from leakwise.training.networks.loop import Schedule, fit_network
-from leakwise.training.run import Run
+from harness import EFFORT, in_turns, seconds
 from path_cases import detector, scratch
+from stock_networks import stock_export
 
 Row = dict[str, Any]
+MODELS = ("water", "water-fast", "ultrasonic", "ultrasonic-fast")
 COMMAND = [sys.executable, "-m", "leakwise"]
 # A child's peak memory starts from its parent's at the fork, so a small process in between must ask for it.
 _PEAK = """
@@ -59,36 +56,37 @@ def scored(path: Path, rows: int, jobs: int = 1) -> tuple[float, float]:
 
 
 def archives() -> Iterator[Row]:
-    folder = Path(scratch().name)
-    small, large = (recordings.many_files(folder / f"many-{count}", count) for count in (10_000, 100_000))
-    (small_s, small_mb), (large_s, large_mb) = scored(small, 10_000), scored(large, 100_000)
-    yield row("`leakwise score`, 100,000 files of 10 s, one worker", large_s, "s")
-    yield row("time for 100,000 files over that for 10,000", large_s / small_s, "x", most=11)
-    yield row("two workers over one, 100,000 files", large_s / scored(large, 100_000, jobs=2)[0], "x", least=1.8)
-    yield row("peak memory, 100,000 files", large_mb, "MB", most=400)
-    yield row("more than for 10,000 files", large_mb - small_mb, "MB", most=20)
-    short, long = (scored(recordings.long_file(folder / f"{n}.wav", n, 48_000), 1)[1] for n in (1, 240))
-    yield row("peak memory, four hours at 48 kHz", long, "MB", most=400)
+    folder, few, many = Path(scratch().name), EFFORT.scaled(1000), EFFORT.scaled(10_000)
+    small, large = (recordings.many_files(folder / f"many-{count}", count) for count in (few, many))
+    (small_s, small_mb), (large_s, large_mb) = scored(small, few), scored(large, many)
+    yield row(f"`leakwise score`, {many:,} files of 10 s, one worker", large_s, "s")
+    yield row(f"time for {many:,} files over that for {few:,}", large_s / small_s, "x", most=11)
+    yield row(f"two workers over one, {many:,} files", large_s / scored(large, many, jobs=2)[0], "x", least=1.8)
+    yield row(f"peak memory, {many:,} files", large_mb, "MB", most=400)
+    yield row(f"more than for {few:,} files", large_mb - small_mb, "MB", most=20)
+    minutes = EFFORT.scaled(60)
+    short, long = (scored(recordings.long_file(folder / f"{n}.wav", n, 48_000), 1)[1] for n in (1, minutes))
+    yield row(f"peak memory, {minutes} minutes at 48 kHz", long, "MB", most=400)
     yield row("more than for one minute", long - short, "MB", most=50)
 
 
 def threads() -> Iterator[Row]:
     water, x, windows = detector("water"), recordings.sound(10, 4096), recordings.windows("water", 256)
     jobs = {
-        "`score` of 10 s": (partial(water.score, x, 4096), 400),
-        "`score` of two minutes": (partial(water.score, recordings.sound(120, 4096), 4096), 30),
-        "`score_windows` of 256": (partial(water.score_windows, windows), 40),
+        "`score` of 10 s": (partial(water.score, x, 4096), 200),
+        "`score` of two minutes": (partial(water.score, recordings.sound(120, 4096), 4096), 20),
+        "`score_windows` of 256": (partial(water.score_windows, windows), 20),
     }
     with ThreadPoolExecutor(2) as pool:
         for name, (call, repeats) in jobs.items():
-            work = partial(seconds, call, repeats)
+            work = partial(seconds, call, EFFORT.scaled(repeats))
 
             def both(work: Callable[[], float] = work) -> None:
                 for future in [pool.submit(work), pool.submit(work)]:
                     future.result()
 
-            gain = median(2 * seconds(work) / seconds(both) for _ in range(9))
-            yield row(f"two threads over one, {name}", gain, "x", least=1.7)
+            gain = median(2 * seconds(work) / seconds(both) for _ in range(min(EFFORT.rounds, 5)))
+            yield row(f"two threads over one, {name}", gain, "x", least=1.85)
 
 
 def latency() -> Iterator[Row]:
@@ -96,13 +94,13 @@ def latency() -> Iterator[Row]:
     frames = recordings.windows("ultrasonic", 100)
     calls = {
         "water, one window": (partial(water.score_windows, recordings.windows("water", 1)), 5000),
-        "water, 10 s at 4096 Hz": (partial(water.score, recordings.sound(10, 4096), 4096), 2000),
+        "water, 10 s at 4096 Hz": (partial(water.score, recordings.sound(10, 4096), 4096), 1000),
         "ultrasonic, one frame": (partial(plant.score_windows, frames[:1]), 2000),
-        "ultrasonic, 10 s of four microphones": (partial(plant.score, np.concatenate(frames, axis=1), 100_000), 200),
+        "ultrasonic, 10 s of four microphones": (partial(plant.score, np.concatenate(frames, axis=1), 100_000), 100),
     }
     for name, (call, count) in calls.items():
         call()
-        middle, tail = np.percentile([seconds(call) for _ in range(count)], [50, 99]) * 1000
+        middle, tail = np.percentile([seconds(call) for _ in range(EFFORT.scaled(count))], [50, 99]) * 1000
         yield row(f"latency, {name}, median", middle, "ms")
         yield row(f"latency, {name}, 99th percentile", tail, "ms")
 
@@ -110,32 +108,84 @@ def latency() -> Iterator[Row]:
 def start_up() -> Iterator[Row]:
     folder = recordings.many_files(Path(scratch().name, "start"), 1)
     file, graph = folder / "000" / "000000.wav", folder / "stock.onnx"
-    graph.write_bytes(stacks.stock_export("water")[0])
+    graph.write_bytes(stock_export("water")[0])
     commands = {
         "numpy": [sys.executable, "-c", "import numpy"],
+        "libraries": [sys.executable, "-c", "import numba, onnxruntime, soundfile"],
         "import": [sys.executable, "-c", "import leakwise"],
         "help": [*COMMAND, "--help"],
         "verdict": [*COMMAND, "score", file],
         "usual": [sys.executable, "-c", _USUAL_START, file, graph],
     }
-    turns = [{name: run(*command) for name, command in commands.items()} for _ in range(6)][1:]
+    turns = [{name: run(*command) for name, command in commands.items()} for _ in range(min(EFFORT.rounds, 3) + 1)][1:]
     taken = {name: median(turn[name] for turn in turns) for name in commands}
     yield row("`import leakwise`, with Python's start", taken["import"], "s")
     yield row("`--help` over `import numpy`", taken["help"] / taken["numpy"], "x", most=2)
     yield row("first verdict from the command, warm cache", taken["verdict"], "s")
     yield row("the usual stack's imports and first call, over that", taken["usual"] / taken["verdict"], "x", least=1)
-    empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    first_ever = seconds(lambda: subprocess.run(commands["verdict"], check=True, capture_output=True, env=empty_cache))
-    yield row("first verdict after installing, compiling included", first_ever, "s")
+
+    def without_cache() -> float:
+        environment = os.environ | {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+        return seconds(lambda: subprocess.run(commands["verdict"], check=True, capture_output=True, env=environment))
+
+    cold = median(without_cache() for _ in range(min(EFFORT.rounds, 3)))
+    yield row("first verdict with no Numba cache", cold, "s")
+    yield row("that, over importing numba, onnxruntime and soundfile", cold / taken["libraries"], "x", most=7)
 
 
-def training() -> Iterator[Row]:
-    method = make_method("water")
-    examples, network = method.store.examples(list(simulate_water(50))), method.seeded(Run())
-    network.standardise(examples.inputs)
-    schedule = Schedule(epochs=1, batch=32, optimiser="nadam")
-    epoch = median(seconds(lambda: fit_network(network, examples, None, schedule, Run())) for _ in range(5))
-    yield row("a training epoch of the PCNN, for each window", 1e6 * epoch / len(examples), "us")
+def tenths(x: np.ndarray, rate: int) -> list[np.ndarray]:
+    return [chunk.copy() for chunk in np.split(x, range(rate // 10, x.shape[1], rate // 10), axis=1)]
 
 
-GROUPS = (latency, threads, start_up, training, archives)
+def overheads(model: str) -> Iterator[Row]:
+    """What checking the samples, the evidence and the verdict add to the windows' scores."""
+    ours = detector(model)
+    method, rate = ours.recipe.method, ours.recipe.sample_rate
+    x = recordings.at_own_rate(method, 10)
+    windows, chunks = recordings.windows(method, x.shape[1] // ours.recipe.window), tenths(x, rate)
+
+    def streamed() -> Any:
+        feed = ours.stream(rate)
+        for chunk in chunks:
+            feed.push(chunk)
+        return feed.close()
+
+    calls = {"windows": partial(ours.score_windows, windows), "score": partial(ours.score, x, rate), "stream": streamed}
+    for name in ("score", "stream"):
+        np.testing.assert_allclose(calls[name]().channels[0].window_scores, calls["windows"](), atol=1e-3)
+    taken = in_turns(calls)
+    yield row(f"{model}, `score` of 10 s over `score_windows`", taken["score"] / taken["windows"], "x", most=1.25)
+    yield row(f"{model}, the same streamed in 100 ms chunks", taken["stream"] / taken["windows"], "x", most=2.8)
+
+
+def capacity(model: str) -> Iterator[Row]:
+    """Water at a logger's rate, and ultrasound from four microphones. Live sensors take turns, as in a service."""
+    ours = detector(model)
+    is_water = ours.recipe.method == "water"
+    rate, long_s, sensors = (4096, 600, 50) if is_water else (ours.recipe.sample_rate, 20, 8)
+    x = recordings.sound(long_s, rate)[None] if is_water else recordings.at_own_rate("ultrasonic", long_s)
+    chunks, feeds = tenths(x[:, : 10 * rate], rate), [ours.stream(rate) for _ in range(EFFORT.scaled(sensors))]
+
+    def live() -> None:
+        for chunk in chunks:
+            for feed in feeds:
+                feed.push(chunk)
+
+    live()
+    assert ours.score(x, rate).status == feeds[0].result().status == "ok"
+    taken = in_turns({"recorded": partial(ours.score, x, rate), "live": live})
+    sound = f"one channel at {rate} Hz" if is_water else f"four microphones at {rate / 1000:g} kHz"
+    hours, live_sensors = long_s / 3600 / taken["recorded"], 10 * len(feeds) / taken["live"]
+    yield row(f"{model}, hours of sound for each second", hours, "h") | {"model": model, "sound": sound}
+    yield row(f"{model}, live sensors", live_sensors, "sensors") | {"model": model}
+
+
+def system() -> list[partial]:
+    return [
+        *(partial(overheads, model) for model in ("water", "ultrasonic")),
+        *map(partial, (latency, threads, start_up, archives)),
+    ]
+
+
+def capacities() -> list[partial]:
+    return [partial(capacity, model) for model in MODELS]

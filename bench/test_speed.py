@@ -2,17 +2,18 @@
 
 import pytest
 
-from run import case_makers, use_one_thread
+from run import job_name, jobs, use_one_thread
 
 use_one_thread()
 
 
-@pytest.mark.parametrize(
-    "make", [make for _, make in case_makers(["headline"], [])], ids=lambda make: f"{make.func.__name__}{make.args[:3]}"
-)
+@pytest.mark.parametrize("make", [make for _, make in jobs(["paths", "kernels"], [])], ids=job_name)
 def test_leakwise(benchmark, make):
-    from harness import OURS, check
+    from harness import OURS, Skipped, check
 
-    case = make()
+    try:
+        case = make()
+    except Skipped as reason:
+        pytest.skip(str(reason))
     check(case, OURS, case.ours())
     benchmark(case.ours)
