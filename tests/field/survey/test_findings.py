@@ -90,7 +90,7 @@ def test_a_visit_is_a_change_and_as_of_passes_over_later_ones(visited):
     "text",
     [
         "site,date,finding,note\nQuay Street,2024-03-13,known_noise,PRV\n",
-        "Crew log\n\nLocation;Visited;Outcome;Notes\n quay  street ;13/03/2024 14:30;Known noise;PRV\n;;;\nTotal;1\n",
+        "Crew log\n\nLocation;Visited;Outcome;Notes\n quáy  street ;13/03/2024 14:30;Known noise;PRV\n;;;\nTotal;1\n",
         'logger,date,finding,note\n7,"Mar 13, 2024",KNOWN-NOISE,PRV\n',
     ],
 )

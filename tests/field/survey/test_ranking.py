@@ -148,7 +148,7 @@ def test_an_alarm_outlives_its_logger_and_says_so(fleet):
     assert "missing: no recording since the night of 2024-03-05" in " ".join(site.reasons)
 
 
-@pytest.mark.parametrize(("later", "status"), [("R" * 30, "alarm"), ("RRRR" + "." * 9, "cleared")])
+@pytest.mark.parametrize(("later", "status"), [("R" * 30, "alarm"), ("n" * 9, "alarm"), ("RRRR" + "." * 9, "cleared")])
 def test_a_new_logger_does_not_take_a_leak_for_usual(fleet, table, later, status):
     rows = fleet({"1": ".....RRR"}) + fleet({"2": " " * 8 + later}, gain=-12)
     sites = table("logger,site,from,to\n1,Quay,,2024-03-09\n2,Quay,2024-03-09,\n")

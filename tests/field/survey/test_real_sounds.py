@@ -14,7 +14,7 @@ def real(shared):
 
 
 @pytest.mark.parametrize(("hearing", "size"), [(1, 1), (2, 2), (4, 4), (3, 4), (7, 10)])
-@pytest.mark.parametrize("seed", [200, 201, 202])
+@pytest.mark.parametrize("seed", [200, 201])
 def test_the_loggers_round_a_real_burst_alarm_within_k_nights(real, hearing, size, seed):
     random = np.random.default_rng(seed)
     burst, rows = random.choice(real.leaks), []

@@ -62,6 +62,11 @@ class Heard:
     level: Level
 
 
+def _closing_run(heard: list[Heard], holds: Callable[[Heard], bool]) -> list[Heard]:
+    """The nights at the end, as far back as something `holds` of each."""
+    return list(takewhile(holds, reversed(heard)))[::-1]
+
+
 class History:
     """Follows one site. Its baseline is learnt from the nights outside alarms, so a leak never becomes usual.
 
@@ -122,9 +127,8 @@ class History:
 
     def _run_over(self) -> list[Heard]:
         """The latest nights, as far back as each has stood out."""
-        return list(takewhile(lambda each: each.comparison.is_over, self._counted[: -2 * self._policy.n - 1 : -1]))[
-            ::-1
-        ]
+        latest = self._counted[-2 * self._policy.n :]
+        return _closing_run(latest, lambda each: each.comparison.is_over)
 
     def _coming(self) -> Sequence[Night]:
         return self.nights[len(self.heard) : len(self.heard) + MOST_NIGHTS]
@@ -171,8 +175,7 @@ class History:
 
     def _level(self, night: Night, comparison: Comparison) -> Level:
         if self.alarm and self.alarm_is_in_baseline:
-            is_raised = not comparison.is_fallen and night.verdict != "no_leak"
-            is_back = not comparison.is_fallen and not is_raised
+            is_raised, is_back = not comparison.is_fallen, False  # Only a lasting fall or a visit can end it.
         elif self.alarm:
             is_raised = comparison.is_over
             # A faint leak's nights lie on both sides of the line, so it must fall well under it to be gone.
@@ -212,7 +215,7 @@ class History:
         raised = [each.night for each in run if each.level == "raised"]
         if len(raised) < 2:
             return 0
-        latest = takewhile(lambda each: each.comparison.is_over, self.heard[: -self._policy.n - 1 : -1])
+        latest = _closing_run(self.heard[-self._policy.n :], lambda each: each.comparison.is_over)
         return sum(each.level in _SET_ASIDE and holds_sound_of(each.night, raised) for each in latest)
 
     def _raise(self, start: Heard) -> None:
@@ -233,7 +236,7 @@ class History:
         if self.heard[-1].level != "usual" or alarm.is_confirmed:
             return
         latest = [each for each in self._counted[-2 * self._policy.n :] if each.night.date >= alarm.since]
-        quiet = list(takewhile(lambda each: each.level != "raised", reversed(self._counted)))[::-1]
+        quiet = _closing_run(self._counted, lambda each: each.level != "raised")
         # A leak in a main never stops, so k usual nights end its alarm even with raised ones between.
         back = [each for each in (latest if self._period.always_pressurised else quiet) if each.level == "usual"]
         if len(back) < self._policy.k:
@@ -289,6 +292,7 @@ class History:
     # Visits.
 
     def _visit(self, visit: Visit) -> None:
+        # An alarm that a visit itself raised says nothing of how good the survey's are.
         if self.alarm and (self.alarm.visit is None or self.alarm.was_leak is not None):
             self.alarm.was_leak = self.alarm.was_leak or visit.found_leak
         elif not self.alarm and visit.finding == "leak":

@@ -16,7 +16,6 @@ from leakwise.recipes.evidence import EXCESS, EXCESS_DB
 _FEWEST_LOGGERS = 4  # So that one which leaks is not the median.
 _FIRST_NIGHTS = 14  # Of each logger. Later leaks then leave the make's baseline as it was.
 _STRONG_DB = 20.0  # Places with no leak differ by 10 dB and more.
-_UNDER_DB = 6.0  # A loud site that falls further under its make has lost its logger, not its leak.
 
 
 class Make:
@@ -39,7 +38,8 @@ class Make:
         return self.is_exceeded_by(night) and self.excess_db(night) >= _STRONG_DB
 
     def is_well_over(self, night: Night) -> bool:
-        return self.excess_db(night) <= -_UNDER_DB
+        """A loud site that falls so far under its make has lost its logger, not its leak."""
+        return self.usual.compare([night])[0].is_fallen
 
 
 @cache

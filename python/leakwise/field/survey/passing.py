@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from leakwise.field.survey.nights import Night, overall_levels
+from leakwise.field.survey.usual import LEAST_ADDED_DB
 
 WEEK = 7  # A noise that passes is gone within this many nights.
 BURST_REACH = 10  # The most loggers that hear one burst.
-_LOUD_DB = 2.0  # Over the fortnight before: the least that light rain adds, and twice what a steady site wanders.
 _SHARE = 1 / 3  # Of the sites that listen. Showers miss the rest.
 _FEWEST_SHARING = 3
 _WEEKS = 4  # That a weekly pattern is fitted to.
@@ -49,7 +49,7 @@ def _rises(levels: NDArray[np.float64]) -> tuple[NDArray[np.bool_], NDArray[np.b
     known = np.minimum(np.arange(len(levels)), 2 * WEEK)
     rise = levels - before[np.arange(len(levels)), np.maximum(known - 1, 0) // 2]
     wander = np.median(np.abs(np.diff(levels)))
-    is_loud = rise >= max(_LOUD_DB, 1.5 * wander)
+    is_loud = rise >= max(LEAST_ADDED_DB, 1.5 * wander)  # So that a restless site is loud by chance on few nights.
     has_passed = is_loud & (_neighbours(levels, WEEK).min(axis=1) <= levels - np.where(is_loud, rise, 0) / 2)
     lasts = is_loud & ~has_passed
     began_earlier = lasts[-2 * WEEK : -WEEK].any()
@@ -98,4 +98,4 @@ def _weekly_pattern(levels: NDArray[np.float64], weekdays: NDArray[np.int_]) -> 
         return [], middle
     loud, quiet = levels[is_loud_day].mean(), levels[~is_loud_day].mean()
     wander = np.median(np.abs(levels - np.where(is_loud_day, loud, quiet)))
-    return loud_days if loud - quiet >= max(_LOUD_DB, _CLEAR_OF_WANDER * wander) else [], middle
+    return loud_days if loud - quiet >= max(LEAST_ADDED_DB, _CLEAR_OF_WANDER * wander) else [], middle

@@ -1,5 +1,6 @@
 """Joining recordings to sites. What does not match is listed, and a logger that the table lacks is still ranked."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -202,19 +203,24 @@ def _by_loose_id(ids: set[str]) -> dict[str, list[str]]:
     return spellings
 
 
+def _as_typed(name: str) -> str:
+    """A name as a crew may type it: loosely, and without accents."""
+    return "".join(each for each in unicodedata.normalize("NFD", loose_id(name)) if not unicodedata.combining(each))
+
+
 def place_findings(visits: list[Visit], places: list[Place]) -> list[Unmatched]:
     """Give each visit to the site that it names, or to the site at which the logger that it names then stood."""
     by_name: dict[str, list[Place]] = defaultdict(list)
     by_logger: dict[str, list[tuple[Place, date, date]]] = defaultdict(list)
     for place in places:
         for name in {place.name, *(stay.site for stay in place.stays)}:
-            by_name[loose_id(name)].append(place)
+            by_name[_as_typed(name)].append(place)
         spans = [(stay.logger, stay.start.date(), stay.end.date()) for stay in place.stays]
         for logger, first, last in spans or {(night.logger, date.min, date.max) for night in place.nights}:
-            by_logger[loose_id(logger)].append((place, first, last))
+            by_logger[_as_typed(logger)].append((place, first, last))
     unmatched = []
     for visit in visits:
-        key = loose_id(visit.site)
+        key = _as_typed(visit.site)
         by_id = [place for place, first, last in by_logger.get(key, ()) if first <= visit.date <= last]
         named = by_name.get(key) or by_id[:1]
         # One site's loggers share its visits. Namesakes such as 07 and 007 do not.

@@ -53,6 +53,8 @@ def _alarm(assessed: Assessment, fleet: Fleet) -> Iterator[str]:
         yield f"It has sounded like a leak since its first {period.name}, {site.leak_since}, and perhaps earlier."
     else:
         yield f"In alarm since the {period.name} of {site.leak_since}."
+        if history.alarm_is_in_baseline and not site.is_confirmed:
+            yield f"Its present {period.sensor} has never heard it quiet. If it was repaired, add that to the findings."
     if latest == ["usual"] and site.is_confirmed:
         yield "Its sound is as usual. If the leak was repaired, add that to the findings."
     elif latest and latest != ["raised"]:

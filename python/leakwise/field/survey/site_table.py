@@ -132,7 +132,7 @@ def _stay(row: Row, id_column: str, day_first: bool | None) -> Stay:
             f"Row {row.number}: a spreadsheet has rounded the logger's id to {logger}. "
             "Format that column as text and enter the ids again."
         )
-    site = " ".join(row["site"].split()) or logger
+    site = " ".join(unicodedata.normalize("NFC", row["site"]).split()) or logger
     if not site:
         raise ValueError(f"Row {row.number} names neither a logger nor a site. Fill it in or delete it.")
     start, end = (_time(row, column, day_first) for column in ("from", "to"))

@@ -16,7 +16,7 @@ _FLOOR_ONLY: Bands = ("floor", (1.0, 2.0), 1, 0)  # Rows with no spectrum have o
 # A night stands out by this much of the baseline's `rise`. At a steady site with a month's history, that is 5 dB.
 _NEEDED_RISE = 0.8
 _YOUNG_NIGHTS = 6  # A baseline of so few nights is unsure of itself, and needs twice the rise.
-_LEAST_ADDED_DB = 2.0  # A faint octave may come and go. A leak also lifts the floor or the total.
+LEAST_ADDED_DB = 2.0  # A faint octave may come and go. A leak also lifts the floor or the total.
 _NOISY_SHARE = 0.1  # A level that this share of a site's usual nights reach is its own restlessness.
 _FALLEN_DB = 6.0  # Under the baseline: a noise has stopped.
 _LOW_DB = 12.0  # The logger is off its pipe.
@@ -49,7 +49,7 @@ class Usual:
         # On plastic pipe a leak may lie wholly below the floor's bands, and then shows in the total.
         added_db = np.fmax(excess.db, total_db(levels) - total_db(levels - excess.bands_db))
         needed = _NEEDED_RISE * (1 + _YOUNG_NIGHTS / learnt.baseline.recordings)
-        is_over = (excess.rise >= needed) & (added_db >= _LEAST_ADDED_DB)
+        is_over = (excess.rise >= needed) & (added_db >= LEAST_ADDED_DB)
         is_raised = is_over & (excess.rise >= learnt.noisy_rise + needed)
         is_fallen = excess.db <= -_FALLEN_DB
         is_low = (excess.db <= -_LOW_DB) & (excess.fall >= _NEEDED_RISE)
