@@ -254,7 +254,7 @@ def main():
         sound = recording.samples[0, : int(10 * recording.sample_rate)]
         sound = resample(sound - sound.mean(), recording.sample_rate, RATE)
         (leaks if each.leak else quiet).append((each.group, sound))
-    # The method's constants were chosen on the other half of the sites.
+    # The method's constants for ringing were chosen on the other half of the sites.
     held_out_sites = sorted({site for site, _ in leaks})[1::2]
     held_out = [each for each in leaks if each[0] in held_out_sites]
     print(f"{len(leaks)} leaks, of which {len(held_out)} from {len(held_out_sites)} held-out sites")
