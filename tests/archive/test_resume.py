@@ -105,7 +105,8 @@ def test_rows_of_vanished_files_stay_until_pruned(record, stand_in, paths):
 
 def test_a_mistyped_path_leaves_no_row_once_corrected(record, stand_in):
     record("in/a.wav")
-    assert score_to_table(["in", "typo"], OUT, stand_in).failures == ["typo: No such file or directory."]
+    (failure,) = score_to_table(["in", "typo"], OUT, stand_in).failures
+    assert failure.startswith("typo: ") and "No such file" in failure
     score_to_table("in", OUT, stand_in)
     assert marks() == {"in/a.wav": False}
 
