@@ -25,6 +25,11 @@ def water():
 
 
 @pytest.fixture(scope="session")
+def street_baseline(water, sounds):
+    return water.learn_baseline([water.score(sounds.street(seed=seed), 8000) for seed in (100, 200, 300)])
+
+
+@pytest.fixture(scope="session")
 def sounds():
     """Makers of plain simulated sounds at 8 kHz that the shipped water model has no doubt about."""
     return Sounds()

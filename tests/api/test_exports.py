@@ -9,7 +9,7 @@ import pytest
 import leakwise as lw
 from leakwise.cli import main
 
-EXTRAS = ["torch", "onnx", "sklearn", "scipy", "matplotlib", "pyarrow", "dask", "fsspec"]
+EXTRAS = ["torch", "sklearn", "scipy", "matplotlib", "pyarrow", "dask", "fsspec"]
 FUNCTION_OF_COMMAND = {"score": "score_to_table", "locate": "locate_files"}
 
 
@@ -25,7 +25,7 @@ def test_every_name_loads_and_is_listed():
 
 
 def test_every_command_has_a_function():
-    commands = [name for name in main.commands if name != "simulate"]
+    commands = [name for name in main.commands if name not in ("simulate", "baseline")]  # Detector.learn_baseline
     simulators = [f"simulate_{name}" for name in main.commands["simulate"].commands]
     functions = {name for name in lw.__all__ if inspect.isfunction(getattr(lw, name))}
     assert {FUNCTION_OF_COMMAND.get(name, name) for name in [*commands, *simulators]} <= functions
@@ -37,7 +37,6 @@ def test_importing_loads_nothing_slow(module):
     assert {"numpy", "numba", "onnxruntime", "soundfile", "torch"}.isdisjoint(loaded)
 
 
-@pytest.mark.xfail(reason="training.train and training.adapt import torch as they load", strict=True)
 def test_help_and_a_star_import_need_no_extra():
     hidden = f"import sys; sys.modules.update(dict.fromkeys({EXTRAS}))"
     assert "Detector" in printed_by(f"{hidden}; from leakwise import *; help('leakwise'); print(Detector.__name__)")

@@ -29,3 +29,5 @@ def misspelt(detector: lw.Detector) -> None:
     lw.read("night.wav", samplerate=8000)  # type: ignore[call-arg]  # pyright: ignore[reportCallIssue]
     lw.train("labels.csv", "mine.onnx", epoch=1)  # type: ignore[call-arg]  # pyright: ignore[reportCallIssue]
     lw.reproduce("all", "results", efort="quick")  # type: ignore[call-arg]  # pyright: ignore[reportCallIssue]
+    detector.score_file("night.wav", max_second=60)  # type: ignore[call-arg]  # pyright: ignore[reportCallIssue]
+    lw.score_archive("recordings", base_line="usual.json")  # type: ignore[call-arg]  # pyright: ignore[reportCallIssue]

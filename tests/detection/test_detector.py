@@ -61,12 +61,12 @@ def test_a_mostly_dead_recording_is_never_cleared(water, sounds):
 
 def test_channels_are_judged_apart_and_any_leak_counts(water, sounds):
     leak = sounds.leak()
-    result = water.score(np.stack([sounds.street(), np.zeros_like(leak), leak / 2, -leak]), 8000)
+    result = water.score(np.stack([sounds.street(), np.zeros_like(leak), leak, -2.5 * leak]), 8000)
     assert [channel.verdict for channel in result.channels] == ["no_leak", None, "leak", "leak"]
     assert (result.status, result.verdict) == ("ok", "leak")
     assert "Channel 1" in result.message
     assert "channel 3" in result.reasons[0]
-    assert result.floor_db == pytest.approx(water.score(leak, 8000).floor_db, abs=1e-3)
+    assert result.floor_db == pytest.approx(water.score(2.5 * leak, 8000).floor_db, abs=1e-3)
 
 
 def test_the_layout_and_the_rate_are_never_guessed(water):
@@ -79,9 +79,9 @@ def test_the_layout_and_the_rate_are_never_guessed(water):
 
 
 def test_a_rate_that_lacks_the_band_is_unsupported(water, sounds):
-    result = water.score(sounds.leak(), 2000)
+    result = water.score(sounds.leak(), 1990)
     assert result.status == "unsupported"
-    assert "3960 Hz" in result.message
+    assert "2000 Hz" in result.message
 
 
 def test_a_plant_recording_needs_a_choice_of_model(water, sounds):

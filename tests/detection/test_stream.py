@@ -1,5 +1,6 @@
 import gc
 import json
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -119,3 +120,71 @@ def test_mistakes_are_named(water):
     stream.close()
     with pytest.raises(lw.LeakwiseError, match="closed"):
         stream.push(np.zeros((2, 10)))
+
+
+@pytest.mark.parametrize("rate", [8000, 4096])
+@pytest.mark.parametrize("seconds", [10, 3])
+def test_a_sensor_that_sleeps_between_recordings_gets_verdicts(water, sounds, street_baseline, rate, seconds):
+    stream, verdicts, alarms = water.stream(rate, baseline=street_baseline), [], []
+    cycles = 30 // seconds
+    for make in [sounds.street] * 3 + [sounds.leak] * cycles:
+        stream.push(soxr.resample(make(seconds, seed=len(verdicts)), 8000, rate))
+        verdicts.append(stream.result().verdict)
+        stream.gap(290)
+        alarms.append(stream.alarm)
+    assert verdicts[:3] == ["no_leak"] * 3
+    assert set(verdicts[3:]) <= {"unsure", "leak"}
+    assert alarms == [False] * (2 + cycles) + [True]
+    assert stream.result().verdict == "leak"
+
+
+def test_a_rate_that_lacks_the_band_is_refused_at_once():
+    with pytest.raises(lw.LeakwiseError, match="88200 Hz"):
+        lw.Detector("ultrasonic").stream(48_000)
+
+
+@pytest.mark.parametrize("saved_after", range(1, 10))
+def test_a_restored_stream_carries_on_as_an_unbroken_one(water, sounds, street_baseline, saved_after):
+    # So faint a leak shows only against the baseline, which the state must therefore carry.
+    feed = [sounds.street(seed=i) + (2 <= i < 7) * sounds.leak(seed=i) / 15 for i in range(11)]
+
+    def follow(restart):
+        stream, seen = water.stream(8000, baseline=street_baseline, min_leak_s=40), []
+        for index, chunk in enumerate(feed):
+            if restart and index == saved_after:
+                stream = lw.Detector("water").stream(8000, state=stream.state())
+            stream.push(chunk)
+            seen.append((stream.alarm, stream.result().verdict, stream.elapsed_s))
+        return seen, stream.close().events
+
+    assert follow(restart=True) == follow(restart=False)
+    assert [alarm for alarm, *_ in follow(restart=True)[0]] == [False] * 5 + [True] * 4 + [False] * 2
+
+
+def test_a_state_is_small_and_saving_it_changes_nothing(water, sounds):
+    x = soxr.resample(sounds.leak(305), 8000, 48_000)
+    stream = water.stream(48_000)
+    stream.push(x[:-48_000])
+    assert len(stream.state()) < 3000
+    stream.push(x[-48_000:])
+    assert stream.close().events == water.score(x, 48_000).events
+
+
+def test_a_damaged_newer_or_foreign_state_is_refused(water, sounds):
+    stream = water.stream(8000)
+    stream.push(sounds.leak(12))
+    saved = stream.state()
+    for bad in (b"", b"hello", saved[:-9], pickle.dumps(1), "text"):
+        with pytest.raises(lw.LeakwiseError, match="not what"):
+            water.stream(8000, state=bad)
+    with pytest.raises(lw.LeakwiseError, match="newer"):
+        water.stream(8000, state=saved.replace(b"stream 1", b"stream 2", 1))
+    for detector, rate in ((water, 4096), (lw.Detector("ultrasonic"), 100_000)):
+        with pytest.raises(lw.LeakwiseError, match="water stream at 8000 Hz"):
+            detector.stream(rate, state=saved)
+
+
+def test_an_alarm_is_logged(water, sounds, caplog):
+    with caplog.at_level("INFO", "leakwise"):
+        water.stream(8000).push(sounds.leak(30))
+    assert caplog.messages == ["Alarm raised on channel 0 at 30.0 s."]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from click.testing import CliRunner
 
 from leakwise import Detector, LeakwiseError
 from leakwise.cli import main
-from leakwise.field import explanation as module
+from leakwise.field.explanation import explaining as module
 from leakwise.field.explanation import explain
 from leakwise.field.explanation.overview import Sketcher
 from leakwise.model.file import load_model
@@ -32,7 +33,7 @@ def test_the_explanation_is_of_the_detectors_own_verdict(tmp_path, leak):
     explanation = explain(path, tmp_path / "why.png")
     assert explanation.result.to_dict() == Detector().score_file(path).to_dict()
     findings = {finding.cue.name: finding for finding in explanation.findings}
-    assert set(findings) == {cue.name for cue in explanation.model.recipe.cues}
+    assert set(findings) == {"floor_db", "network", *(cue.name for cue in explanation.model.recipe.cues)}
     assert findings["floor_db"].value == explanation.result.floor_db
     assert findings["floor_db"].push > 0
     assert set(findings["floor_db"].usual) == {"leak", "no_leak"}
@@ -116,3 +117,11 @@ def test_the_overview_is_small_and_ignores_chunking():
     assert len(overviews[0].extremes) <= 1000
     np.testing.assert_array_equal(overviews[0].extremes, overviews[1].extremes)
     assert set(overviews[1].power_db.argmax(axis=1)) == {32}
+
+
+def test_the_quiet_spectrum_is_drawn_over_its_baseline(tmp_path, sounds, street_baseline):
+    path = write(tmp_path / "a\x1b[2J.wav", sounds.street() + sounds.leak() / 10)
+    explanation = explain(path, tmp_path / "why.svg", baseline=street_baseline, gradients=False)
+    assert (explanation.result.verdict, explanation.baseline) == ("leak", street_baseline.channels[0])
+    ElementTree.parse(tmp_path / "why.svg")  # An escape code in the name would make it invalid.
+    assert "baseline, with its spread" in (tmp_path / "why.svg").read_text(encoding="utf-8")

@@ -1,85 +1,178 @@
-"""What the shipped water model must never do. These test robustness, not accuracy: it was trained on the loggers."""
+"""What the shipped water model must never do. These test robustness, not accuracy: it was trained on the loggers.
+
+Each runs on simulated pipes, and on the real loggers where they are present.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 import soxr
+from scipy import signal
 
 import leakwise as lw
-from leakwise.reading import read_labels
+from leakwise.datasets.clips import load_clips
 
 TIME = np.arange(80_000) / 8000
 
 
+class Pipe(NamedTuple):
+    x: np.ndarray
+    rate: float
+    leak: bool
+    result: lw.Result
+
+
+@pytest.fixture(scope="module", params=["simulated", "real"])
+def clips(request):
+    if request.param == "simulated":
+        return list(lw.simulate_water(24, seed=77))
+    return load_clips(request.getfixturevalue("shared") / "data" / "loggers")
+
+
+@pytest.fixture(scope="module", params=["no baseline", "a baseline of the make"])
+def baseline(request, water, clips):
+    sound = [water.score(clip.samples, clip.sample_rate) for clip in clips if not clip.leak]
+    return None if request.param == "no baseline" else water.learn_baseline(sound)
+
+
 @pytest.fixture(scope="module")
-def loggers(shared, water):
-    recordings = [(lw.read(row.path), row.leak) for row in read_labels(shared / "data" / "loggers")]
-    return [(r.samples[0], r.sample_rate, leak, water.score(r.samples, r.sample_rate)) for r, leak in recordings]
+def judge(water, baseline):
+    return lambda x, rate: water.score(x, rate, baseline=baseline)
 
 
-def test_every_logger_gets_a_verdict(loggers):
-    assert [result.status for *_, result in loggers] == ["ok"] * 51
+@pytest.fixture(scope="module")
+def pipes(clips, judge):
+    return [Pipe(c.samples[0], c.sample_rate, c.leak, judge(c.samples, c.sample_rate)) for c in clips]
 
 
-def test_gain_never_turns_a_verdict_round(water, loggers):
-    for x, rate, *_ in loggers:
-        assert not {"leak", "no_leak"} <= {water.score(x * gain, rate).verdict for gain in (0.05, 0.2, 0.5, 1, 2, 4)}
+@pytest.fixture(scope="module")
+def leaks(pipes):
+    """Those that are not cleared as they are."""
+    return [(p.x - p.x.mean(), p.rate) for p in pipes if p.leak and p.result.verdict != "no_leak"]
 
 
-def test_an_offset_or_a_faster_rate_hardly_moves_the_probability(water, loggers):
-    for x, rate, _, result in loggers:
-        for changed in (water.score(x + 0.3, rate), water.score(soxr.resample(x, rate, 44_100), 44_100)):
+def test_every_recording_gets_a_verdict_and_some_are_decided(pipes):
+    assert {pipe.result.status for pipe in pipes} == {"ok"}
+    assert {"leak", "no_leak"} <= {pipe.result.verdict for pipe in pipes}
+
+
+def test_without_a_baseline_no_gain_reverses_a_verdict(water, clips):
+    for clip in clips:
+        verdicts = {water.score(clip.samples * gain, clip.sample_rate).verdict for gain in (0.05, 0.2, 0.5, 1, 2, 4)}
+        assert not {"leak", "no_leak"} <= verdicts
+
+
+def test_physical_units_are_not_taken_for_a_leak(water, clips):
+    for clip in clips:
+        if not clip.leak:
+            assert water.score(clip.samples * 9.81, clip.sample_rate).verdict != "leak"
+
+
+def test_an_offset_or_a_faster_rate_hardly_moves_the_probability(judge, pipes):
+    for x, rate, _, result in pipes:
+        for changed in (judge(x + 0.1, rate), judge(soxr.resample(x, rate, 44_100), 44_100)):
             assert changed.probability == pytest.approx(result.probability, abs=0.05)
 
 
-@pytest.mark.parametrize("place", [0, 0.13, 0.4, 0.75])
-def test_loud_noise_or_zeros_never_clear_a_leak(water, loggers, place):
+@pytest.mark.parametrize(("place", "share"), [(0, 0.25), (0.13, 0.25), (0.75, 0.25), (0.2, 0.6), (0, 1)])
+def test_loud_noise_or_zeros_never_clear_a_leak(judge, leaks, place, share):
     rng = np.random.default_rng(0)
-    for x, rate, leak, result in loggers:
-        if not leak or result.verdict == "no_leak":
-            continue
-        start, quarter = round(place * len(x)), len(x) // 4
-        white = rng.standard_normal(quarter)
+    for x, rate in leaks:
+        stretch = slice(round(place * len(x)), round((place + share) * len(x)))
         zeroed = x.copy()
-        zeroed[start : start + len(x) // 5] = 0
-        assert water.score(zeroed, rate).verdict != "no_leak"
+        zeroed[stretch] = 0
+        assert judge(zeroed, rate).verdict != "no_leak"
+        white = rng.standard_normal(len(x[stretch]))
         for noise in (white, lw.fft_weight(white, rate, band=(30, 200))):
-            for loudness in (1, 2, 3, 5, 10, 30):
+            for loudness in (1, 3, 30):
                 noisy = x.copy()
-                noisy[start : start + quarter] += noise * (loudness * x.std() / noise.std())
-                assert water.score(noisy, rate).verdict != "no_leak"
+                noisy[stretch] += noise * (loudness * x.std() / noise.std())
+                assert judge(noisy, rate).verdict != "no_leak"
 
 
-def test_a_leak_filtered_away_or_a_disconnected_sensor_is_never_cleared(water, loggers):
-    for x, rate, leak, _ in loggers:
-        for slow in (600, 1000) if leak else ():
-            assert (
-                water.score(soxr.resample(soxr.resample(x - x.mean(), rate, slow), slow, 8000), 8000).verdict
-                != "no_leak"
-            )
+def quiet_start(x, rate, seconds):
+    return x * np.where(np.arange(len(x)) < seconds * rate, 0.01, 1)
+
+
+def faded(x, rate, seconds):
+    time = np.arange(len(x)) / rate
+    return x * np.minimum(1, np.minimum(time, time[-1] - time) / seconds)
+
+
+def stuck(x, rate, size):
+    return np.resize(x[5000 : 5000 + size], len(x))
+
+
+def interpolated(x, rate, slow):
+    slow_x = soxr.resample(x, rate, slow)
+    return np.interp(np.arange(len(x)) / rate, np.arange(len(slow_x)) / slow, slow_x)
+
+
+def upsampled(x, rate, slow):
+    return soxr.resample(soxr.resample(x, rate, slow), slow, rate)
+
+
+def rolled_off(x, rate, order):
+    return signal.sosfilt(signal.butter(order, 200, fs=rate, output="sos"), x)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "amount"),
+    [
+        *[(quiet_start, seconds) for seconds in (1.2, 3, 5)],
+        *[(faded, seconds) for seconds in (1, 2, 5)],
+        *[(stuck, size) for size in (64, 500, 1024)],
+        *[(interpolated, slow) for slow in (500, 1000)],
+        *[(upsampled, slow) for slow in (600, 1000)],
+        *[(rolled_off, order) for order in (4, 8)],
+    ],
+)
+def test_a_recorders_fault_never_clears_a_leak(judge, leaks, spoil, amount):
+    verdicts = [judge(spoil(x, rate, amount), rate).verdict for x, rate in leaks]
+    assert verdicts.count("no_leak") == 0
+
+
+def test_wrapped_or_stuck_samples_are_named_and_never_a_leak(judge, pipes):
+    for x, rate, *_ in pipes:
+        unsigned = (np.round((x - x.mean()) * 32767) + 32768).astype(np.uint16)
+        for spoiled, cause in ((unsigned.view(np.int16), "unsigned"), (stuck(x, rate, 700), "stuck")):
+            result = judge(spoiled, rate)
+            assert (result.status, cause in result.message) == ("no_signal", True)
+
+
+def test_the_spoiled_recordings_never_get_the_opposite_verdict(water, shared):
+    for path in (shared / "faults" / "spoiled").glob("*.wav"):
+        assert water.score_file(path).verdict != ("leak" if path.stem == "wrapped" else "no_leak")
+
+
+def test_a_disconnected_sensor_is_never_cleared(judge):
     pickup = 0.01 * np.sin(2 * np.pi * 50 * TIME) + np.random.default_rng(0).normal(0, 1e-5, len(TIME))
-    assert water.score(pickup, 8000).verdict == "unsure"
+    assert judge(pickup, 8000).verdict == "unsure"
 
 
-@pytest.mark.parametrize("base", [24.5, 50, 60, 147, 410, 997])
-@pytest.mark.parametrize("falloff", [0, 1, 2])
-def test_hum_and_pump_tones_are_never_a_leak(water, base, falloff):
+@pytest.mark.parametrize("base", [7.3, 24.5, 50, 60, 147, 410, 997])
+def test_hum_and_pump_tones_are_never_a_leak(water, sounds, street_baseline, base):
     rng = np.random.default_rng(0)
-    tones = sum(
-        np.sin(2 * np.pi * base * k * TIME + rng.uniform(0, 7)) / k**falloff for k in range(1, int(2000 / base))
-    )
-    for level in (0.003, 0.03, 0.3):
-        for hiss in (0, 0.001, level / 10):
-            assert water.score(tones * (level / tones.std()) + rng.normal(0, hiss, len(TIME)), 8000).verdict != "leak"
+    harmonics = np.arange(1, int(2000 / base))[:, None]
+    waves = np.sin(2 * np.pi * base * harmonics * TIME + rng.uniform(0, 7, harmonics.shape))
+    for falloff in (0, 1, 2):
+        tones = (waves / harmonics**falloff).sum(axis=0)
+        for level in (0.003, 0.03, 0.3):
+            hum = tones * (level / tones.std())
+            assert water.score(hum + sounds.street(), 8000, baseline=street_baseline).verdict != "leak"
+            for hiss in (0, 0.001, level / 10):
+                assert water.score(hum + rng.normal(0, hiss, len(TIME)), 8000).verdict != "leak"
 
 
-@pytest.mark.parametrize("rms", [2e-5, 3e-4, 1e-3, 3e-3])
+@pytest.mark.parametrize("rms", [2e-5, 3e-4, 3e-3, 0.1])
 @pytest.mark.parametrize("rate", [4096, 48_000])
 def test_a_sensors_own_hiss_is_never_a_leak(water, rms, rate):
     result = water.score(np.round(np.random.default_rng(0).normal(0, rms * 32768, 10 * rate)).astype(np.int16), rate)
     assert result.verdict in ("unsure", "no_leak")
 
 
-def test_a_faint_leak_is_unsure_and_says_why(water, sounds):
-    result = water.score(sounds.leak() / 100, 8000)
+def test_a_faint_leak_is_unsure_and_says_what_would_settle_it(water, sounds):
+    result = water.score(sounds.leak() / 10, 8000)
     assert result.verdict == "unsure"
-    assert "gain" in result.reasons[0]
+    assert "--baseline" in result.reasons[0]

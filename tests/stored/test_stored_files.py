@@ -11,7 +11,7 @@ import soundfile
 
 import leakwise as lw
 from leakwise.archive import read_results, score_to_table
-from leakwise.information import info
+from leakwise.information import info, info_text
 
 STORED = Path(__file__).with_name("0.1.0")
 RECORDED = json.loads((STORED / "recorded.json").read_text())
@@ -99,3 +99,33 @@ def test_a_journals_files_that_are_still_there_are_scored_again_and_get_one_row(
     assert [row for row in rows if not row[2]] == [(other, 5, False), (same, 4, False)]
     assert (other, 4, True) in rows
     assert score_to_table("recordings", "results.csv", jobs=0).reused == 2
+
+
+@pytest.mark.parametrize("method", ["water", "ultrasonic"])
+def test_an_adapted_model_keeps_its_gain(method):
+    trained, adapted = (lw.Detector(STORED / f"{method}-{kind}.onnx") for kind in ("trained", "adapted"))
+    rate, gain_db = trained.recipe.sample_rate, RECORDED[f"{method}-adapted"]["card"]["adaptation"]["gain_db"]
+    noise = np.random.default_rng(0).normal(0, 0.003, 4 * rate)
+    assert gain_db > 9
+    assert trained.score(noise, rate).excess_db == pytest.approx(
+        adapted.score(noise * 10 ** (gain_db / 20), rate).excess_db, abs=0.01
+    )
+
+
+@pytest.mark.parametrize(("name", "gain"), [("water-trained", 1), ("water-adapted", 8)])
+def test_a_water_model_still_tells_a_leak_from_a_quiet_pipe(name, gain, sounds):
+    detector = lw.Detector(STORED / f"{name}.onnx")
+    assert detector.score(sounds.leak() * gain, 8000).verdict == "leak"
+    assert detector.score(sounds.street() * gain, 8000).verdict == "no_leak"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_is_shown_explained_and_adapted_again(name, tmp_path):
+    path = STORED / f"{name}.onnx"
+    assert "As measured in training" in info_text(info(path))
+    rate = lw.Detector(path).recipe.sample_rate
+    soundfile.write(tmp_path / "normal.wav", np.random.default_rng(0).normal(0, 0.001, 4 * rate), rate, "FLOAT")
+    assert lw.explain(tmp_path / "normal.wav", tmp_path / "why.png", model=path).findings
+    if name.startswith("water"):
+        adapted = lw.adapt(tmp_path / "normal.wav", path, tmp_path / "again.onnx", keep_suspects=True)
+        assert lw.Detector(adapted.model).score_file(tmp_path / "normal.wav").excess_db == pytest.approx(0, abs=0.01)

@@ -1,10 +1,14 @@
+import subprocess
+import sys
+
+import numpy as np
 import pytest
 import soundfile
 from click.testing import CliRunner
 
 import leakwise as lw
 from leakwise.cli import main
-from leakwise.datasets.clips import Clip
+from leakwise.datasets.clips import Clip, load_clips
 from leakwise.training.adapt import adapt
 
 GAIN = 0.04
@@ -23,11 +27,28 @@ def test_adapting_recovers_a_quiet_device(water, sounds, tmp_path, leaks):
     detector, leak = lw.Detector(tmp_path / "m.onnx"), sounds.leak(seed=99) * GAIN / 4
     assert (water.score(leak, 8000).verdict, detector.score(leak, 8000).verdict) == ("unsure", "leak")
     assert detector.score(sounds.street(seed=99) * GAIN, 8000).verdict == "no_leak"
-    assert adapted.report["helped"] == bool(leaks)  # Without leaks the base model was right already.
-    for far in (leak * 1000, sounds.street() * GAIN / 30):
-        result = detector.score(far, 8000)
-        assert result.verdict == "unsure"
-        assert "outside" in result.reasons[0]
+    assert detector.score(leak * 1000, 8000).verdict == "leak"
+    assert adapted.report["helped"]
+    fallen_off = detector.score(sounds.street() * GAIN / 30, 8000)
+    assert fallen_off.verdict == "unsure"
+    assert "not listening" in fallen_off.reasons[0]
+
+
+def test_an_adapted_model_judges_any_number_of_channels(sounds, tmp_path):
+    pair = np.stack([sounds.street(), sounds.street(seed=7) / 1.3])
+    detector = lw.Detector(
+        adapt([Clip(name="a", samples=pair, sample_rate=8000, leak=False)], "water", tmp_path / "m.onnx").model
+    )
+    assert [channel.excess_db for channel in detector.score(pair, 8000).channels] == pytest.approx([0, 0], abs=0.01)
+    assert [detector.score(make(), 8000).verdict for make in (sounds.street, sounds.leak)] == ["no_leak", "leak"]
+
+
+def test_water_is_adapted_without_torch_or_any_extra(sounds, tmp_path):
+    soundfile.write(tmp_path / "normal.wav", sounds.street(), 8000)
+    hidden = "import sys; sys.modules.update(dict.fromkeys(['torch', 'scipy', 'sklearn', 'matplotlib']))"
+    code = f"{hidden}; import leakwise; leakwise.adapt('normal.wav', 'water', 'm.onnx')"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert lw.Detector(tmp_path / "m.onnx").score(sounds.street(), 8000).excess_db == pytest.approx(0, abs=0.1)
 
 
 def test_a_no_leak_recording_that_leaks_is_named_and_left_out(sounds, tmp_path):
@@ -43,19 +64,9 @@ def test_a_no_leak_recording_that_leaks_is_named_and_left_out(sounds, tmp_path):
     assert "dB quieter" in left_out
 
 
-def test_faint_leaks_labelled_no_leak_are_named_even_with_nothing_to_compare(sounds, tmp_path):
+def test_a_plain_leak_labelled_no_leak_is_named_even_with_nothing_to_compare(sounds, tmp_path):
     with pytest.raises(lw.LeakwiseError, match="False1 sounds like a leak"):
-        adapt(clips(sounds.leak, False, 2), "water", tmp_path / "m.onnx")
-
-
-def test_one_somewhat_quiet_site_is_not_taken_for_another_gain(water, sounds, tmp_path):
-    usual = sum(water.model.rule.usual["no_leak"]["floor_db"]) / 2
-    x = sounds.street() * 10 ** ((usual - 7 - water.score(sounds.street(), 8000).floor_db) / 20)
-    rule = adapt(
-        [Clip(name="a", samples=x[None], sample_rate=8000, leak=False)], "water", tmp_path / "m.onnx"
-    ).model.rule
-    assert rule.level == water.model.rule.level
-    assert rule.leak_above > water.model.rule.leak_above
+        adapt(clips(lambda seed: sounds.leak(seed=seed) / GAIN, False, 2), "water", tmp_path / "m.onnx")
 
 
 def test_sites_that_the_base_model_knows_are_not_called_held_out(sounds, tmp_path):

@@ -25,7 +25,7 @@ _MARK = "leakwise_baseline"
 _MOST_HEAD_BYTES = 1 << 16
 
 # These four define the excess as the rule's weights were fitted to it, so they belong to the format.
-_LEAST_SPREAD_DB = 2.0  # However alike its recordings were, a place differs this much from one day to another.
+LEAST_SPREAD_DB = 2.0  # However alike its recordings were, a place differs this much from one day to another.
 _IGNORED_RISE_DB = 3.0  # A source that adds less is weaker than the background itself.
 _IGNORED_FALL_DB = 9.0  # A night may be this much quieter than usual.
 _OCTAVE_HANDICAP = 2.0  # Spreads. There are many octaves to stand out in by chance, and only one floor.
@@ -145,7 +145,7 @@ class Baseline:
         usual, handicaps_db, band_scales = self._arrays[channel]
         bands_db = levels - usual
         floor_db = self._floor_excess_db(levels[..., self.floor_from :], usual[self.floor_from :], own.floor_db)
-        floor_scale = math.hypot(own.floor_spread_db, _LEAST_SPREAD_DB)
+        floor_scale = math.hypot(own.floor_spread_db, LEAST_SPREAD_DB)
 
         def standing_out(sign: int, ignored_db: float) -> Levels:
             by_band = (sign * bands_db - handicaps_db - ignored_db) / band_scales
@@ -216,7 +216,7 @@ class Baseline:
     def _arrays(self) -> list[tuple[Levels, Levels, Levels]]:
         """For each channel, band by band: the usual level, an octave's handicap, and the unit of its excess."""
         pairs = (np.array([c.levels_db, c.spreads_db], np.float64) for c in self.channels)
-        return [(usual, _OCTAVE_HANDICAP * spreads, np.hypot(spreads, _LEAST_SPREAD_DB)) for usual, spreads in pairs]
+        return [(usual, _OCTAVE_HANDICAP * spreads, np.hypot(spreads, LEAST_SPREAD_DB)) for usual, spreads in pairs]
 
     @cached_property
     def _octaves(self) -> NDArray[np.intp]:
@@ -244,7 +244,7 @@ def usual_and_spread(levels: Levels) -> tuple[Levels, Levels]:
         warnings.simplefilter("ignore", RuntimeWarning)  # A band that nothing holds stays NaN.
         median = np.nanmedian if np.isnan(levels).any() else np.median
         distances = np.abs(levels - median(levels, axis=0))
-        rough_spread = np.hypot(_DEVIATIONS_PER_MAD * median(distances, axis=0), _LEAST_SPREAD_DB)
+        rough_spread = np.hypot(_DEVIATIONS_PER_MAD * median(distances, axis=0), LEAST_SPREAD_DB)
         is_kept = distances <= _OUTLIER_SPREADS * rough_spread
         return levels.mean(axis=0, where=is_kept), levels.std(axis=0, where=is_kept)
 

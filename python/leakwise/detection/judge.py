@@ -34,10 +34,10 @@ class Judge:
         try:
             rule = from_record(model.rule, Rule)
             _check_rule(rule, model.recipe)
-            baseline = model.baseline and _suiting(Baseline.from_dict(model.baseline), model.recipe)
+            baseline = None if model.baseline is None else _suiting(Baseline.from_dict(model.baseline), model.recipe)
         except (LeakwiseError, ValueError) as error:
             raise LeakwiseError(f"The model {model.name} is damaged ({error}). Train or copy it again.") from error
-        return cls(model, rule, baseline or None)
+        return cls(model, rule, baseline)
 
     def against(self, baseline: Baseline | None) -> "Judge":
         if baseline is None:

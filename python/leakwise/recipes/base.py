@@ -142,6 +142,10 @@ class Recipe(ABC):
         """By input, a name for each place along its first axis after the batch. Raw samples have none."""
         return {}
 
+    def input_in_words(self, name: str) -> str:
+        """One of `input_names`, for a technician."""
+        return name
+
     def missing_band(self, evidence: Evidence) -> str | None:
         """Why the segment lacks the band although its rate would hold it, if it does."""
         return None

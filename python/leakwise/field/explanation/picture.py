@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leakwise.detection.baseline import LEAST_SPREAD_DB
 from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
 from leakwise._support.text import printable
 from leakwise.field.explanation.explaining import Explanation, Finding
@@ -120,6 +121,7 @@ def _draw_quiet_spectrum(axes: Any, explanation: Explanation) -> None:
     edges, levels = spectrum.edges_hz, spectrum.levels
     if baseline and any(level is not None for level in baseline.levels_db):
         usual, spread = np.array([baseline.levels_db, baseline.spreads_db], float)
+        spread = np.hypot(spread, LEAST_SPREAD_DB)
         is_own = EXCESS_DB in segment.evidence
         label = "baseline, with its spread" if is_own else "the model's own sensors (no baseline was given)"
         axes.stairs(usual + spread, edges, baseline=usual - spread, fill=True, color=NO_LEAK_COLOUR, alpha=0.15)
@@ -128,6 +130,7 @@ def _draw_quiet_spectrum(axes: Any, explanation: Explanation) -> None:
             over = np.fmax(levels, usual)
             axes.stairs(over, edges, baseline=usual, fill=True, color=LEAK_COLOUR, alpha=0.3, label="added sound")
     axes.stairs(levels, edges, baseline=None, color="black", linewidth=2, label="this recording")
+    axes.use_sticky_edges = False
     ticks = edges[:: 1 + len(edges) // 9]
     axes.set(xscale="log", xlim=(edges[0], edges[-1]), xlabel="Hz", ylabel="level of each band\n(dBFS)")
     axes.set_xticks(ticks, [f"{float(f'{tick:.2g}'):g}" for tick in ticks])
@@ -173,7 +176,7 @@ def _draw_features(axes: Any, explanation: Explanation) -> None:
         axes.set(xticks=[], yticks=[])
         return
     names, shares = zip(*list(explanation.features.items())[:_FEATURES_SHOWN], strict=True)
-    axes.barh([name.replace("_", " ") for name in names], 100 * np.array(shares), color="#34495e")
+    axes.barh(list(map(explanation.model.recipe.input_in_words, names)), 100 * np.array(shares), color="#34495e")
     axes.invert_yaxis()
     axes.tick_params(labelsize=9)
     axes.set_xlabel("share of its sensitivity, %")

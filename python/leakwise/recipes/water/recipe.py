@@ -125,6 +125,9 @@ class WaterRecipe(Recipe):
     def input_names(self) -> dict[str, tuple[str, ...]]:
         return {"features": self.feature_names}
 
+    def input_in_words(self, name: str) -> str:
+        return wording.feature_in_words(name)
+
     def _is_band(self, band: tuple[float, ...]) -> bool:
         if len(band) != 2 or not all(isinstance(edge, int | float) for edge in band):
             return False

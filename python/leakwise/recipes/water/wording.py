@@ -67,6 +67,15 @@ GUARDS = (
         "original.",
     ),
 )
+# By a part of a feature's name; the first that fits. The rest measure loudness.
+_MEANINGS = {
+    "delta": "change",
+    "mfcc": "timbre",
+    "frequency": "pitch",
+    "skewness": "lopsidedness",
+    "kurtosis": "spikiness",
+    "factor": "spikiness",
+}
 
 
 def describe(evidence: Evidence, hiss_band: Sequence[float]) -> list[str]:
@@ -83,3 +92,9 @@ def describe(evidence: Evidence, hiss_band: Sequence[float]) -> list[str]:
     if evidence["hum_share"] > 0.5:
         sentences.append(f"Narrow tones, left out of the floor, carry {evidence['hum_share']:.0%} of the sound.")
     return sentences
+
+
+def feature_in_words(name: str) -> str:
+    """What a feature measures, then its own name."""
+    meaning = next((meaning for part, meaning in _MEANINGS.items() if part in name), "loudness")
+    return f"{meaning} ({name.replace('_', ' ')})"

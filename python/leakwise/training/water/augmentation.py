@@ -12,6 +12,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import fft
 
+from leakwise.dsp import resample
 from leakwise.datasets.clips import Clip
 from leakwise.datasets.splits import balanced_weights
 from leakwise.recipes.base import Floats
@@ -21,10 +22,16 @@ from leakwise.training.examples import Examples, clip_windows
 
 Spectra = NDArray[np.complex64]  # (windows, bins)
 _EQ_POINTS_HZ = (30, 80, 200, 450, 900, 1800)
-# Levels in the hiss band, in dB over the usual background, for sounds that have none of their own.
-_LEAK_DB = (6.0, 18.0)
-_OTHER_SOUND_DB = (0.0, 18.0)
-_BACKGROUND_DB = (-12.0, 4.0)
+# Levels in the hiss band, in dB over the usual background, for sounds that have none of their own: the mean and the
+# deviation. The first two overlap, as real ones do, so that the score rises smoothly with the level.
+_LEAK_DB, _BACKGROUND_DB, _OTHER_SOUND_DB = (9.0, 5.0), (-1.5, 4.5), (9.0, 5.0)
+_SPEEDS = (
+    0.85,
+    0.92,
+    1.0,
+    1.09,
+    1.18,
+)  # Playing at these moves the resonances, by which the network would know a site.
 _TURNED_DOWN_DB = (-30.0, -15.0)  # A leak this much fainter than it was is lost in the background, and counts as none.
 _LOUDER_DB, _LOUDER_SHARE = 30.0, 0.25  # Some leaks and other sounds are far louder, and must keep their labels.
 
@@ -36,10 +43,10 @@ class Augmentation:
     windows: int = 0  # Drawn for each epoch; 0 trains on the recordings as they are, as the paper does.
     real_leak_share: float = 0.6  # Of the leaks. Simulated ones make up the rest.
     real_no_leak_share: float = 0.8  # Of the backgrounds, likewise.
-    other_sounds_share: float = 0.4  # Of the no-leak windows: these get a sound from no pipe over their background.
+    other_sounds_share: float = 0.25  # Of the no-leak windows: these get a sound from no pipe over their background.
     mixed_share: float = 0.25  # Of the leak windows: these get a passing noise over them.
-    swapped_share: float = 0.4  # Of all windows.
-    simulated_scenes: int = 2000
+    swapped_share: float = 0.5  # Of all windows.
+    simulated_scenes: int = 600
     equaliser_db: float = 6.0
     gain_db: float = 1.5
 
@@ -49,7 +56,7 @@ class Mixer:
 
     def __init__(self, recipe: WaterRecipe, settings: Augmentation) -> None:
         self._recipe, self._settings = recipe, settings
-        self._sounds: dict[Clip, Floats] = {}
+        self._sounds: dict[Clip, list[Floats]] = {}  # At each speed.
         self._floors: dict[Clip, float] = {}
         self._simulated: list[Clip] = []
         hz = np.fft.rfftfreq(recipe.window, 1 / recipe.sample_rate)
@@ -65,11 +72,11 @@ class Mixer:
 
         mixture = self._sources(clips, False, count, settings.real_no_leak_share, usual, _BACKGROUND_DB, rng)
         leaks = self._sources(clips, True, count, settings.real_leak_share, usual, _LEAK_DB, rng)
-        # Some leaks and backgrounds change places, each at the other's level, so a pipe's resonances say nothing either.
+        # Some leaks and backgrounds change places, each at the other's level, so their spectra say nothing either.
         swapped = np.flatnonzero(rng.random(count) < settings.swapped_share)
         mixture[swapped], leaks[swapped] = (
-            self._at_levels(leaks[swapped], usual * _amplitudes(rng.uniform(*_BACKGROUND_DB, len(swapped)))),
-            self._at_levels(mixture[swapped], usual * _amplitudes(rng.uniform(*_LEAK_DB, len(swapped)))),
+            self._at_levels(leaks[swapped], usual * _amplitudes(rng.normal(*_BACKGROUND_DB, len(swapped)))),
+            self._at_levels(mixture[swapped], usual * _amplitudes(rng.normal(*_LEAK_DB, len(swapped)))),
         )
         turned_down = _amplitudes(rng.uniform(*_TURNED_DOWN_DB, count))
         leaks *= np.where(leak[:, None], self._sometimes_louder(count, rng), turned_down)
@@ -78,7 +85,7 @@ class Mixer:
         if self._usable(other_sounds, leak=False):
             disturbed = rng.random(count) < np.where(leak, settings.mixed_share, settings.other_sounds_share)
             noises = self._picked(other_sounds, False, int(disturbed.sum()), rng)
-            alone = usual * _amplitudes(rng.uniform(*_OTHER_SOUND_DB, len(noises)))
+            alone = usual * _amplitudes(rng.normal(*_OTHER_SOUND_DB, len(noises)))
             alone *= self._sometimes_louder(len(noises), rng)
             # Over a leak it stays the fainter in the hiss band, however loud it is below.
             over_leak = self._hiss_levels(leaks[disturbed]) * _amplitudes(rng.uniform(-20, -3, len(noises)))
@@ -104,7 +111,7 @@ class Mixer:
             self._simulated = [replace(scene, group=None) for scene in scenes]
         real = self._picked(clips, leak, round(count * real_share), rng)
         simulated = self._picked(self._simulated, leak, count - len(real), rng)
-        simulated = self._at_levels(simulated, usual * _amplitudes(rng.uniform(*simulated_db, len(simulated))))
+        simulated = self._at_levels(simulated, usual * _amplitudes(rng.normal(*simulated_db, len(simulated))))
         return np.concatenate([real, simulated])[rng.permutation(count)]
 
     def _picked(self, clips: Sequence[Clip], leak: bool, count: int, rng: Generator) -> Spectra:
@@ -113,9 +120,10 @@ class Mixer:
         windows = np.empty((count, self._recipe.window), np.float32)
         chances = balanced_weights([clip.group or clip.name for clip in usable], [leak] * len(usable))
         chosen = rng.choice(len(usable), count, p=chances).tolist()
-        for window, index, place in zip(windows, chosen, rng.random(count).tolist(), strict=True):
+        speeds = rng.integers(len(_SPEEDS), size=count).tolist()
+        for window, index, speed, place in zip(windows, chosen, speeds, rng.random(count).tolist(), strict=True):
             # Any start, not only the grid's: the network must not learn a window by heart.
-            sound = self._sounds[usable[index]]
+            sound = self._sounds[usable[index]][speed]
             start = int(place * (len(sound) - len(window) + 1))
             window[:] = sound[start : start + len(window)]
         spectra = fft.rfft(windows)
@@ -128,9 +136,16 @@ class Mixer:
         for clip in clips:
             if clip not in self._sounds:
                 windows = clip_windows(self._recipe, clip)
-                self._sounds[clip] = windows.ravel()
+                self._sounds[clip] = [self._at_speed(windows.ravel(), speed) for speed in _SPEEDS]
                 self._floors[clip] = float(np.median(self._hiss_levels(fft.rfft(windows)))) if len(windows) else 0.0
-        return [clip for clip in clips if clip.leak == leak and len(self._sounds[clip])]
+        return [clip for clip in clips if clip.leak == leak and len(self._sounds[clip][0])]
+
+    def _at_speed(self, sound: Floats, speed: float) -> Floats:
+        """A sound that would become shorter than a window stays as it is."""
+        rate = self._recipe.sample_rate
+        return (
+            sound if len(sound) < speed * self._recipe.window else resample(sound, round(rate * speed), rate, rate / 4)
+        )
 
     def _hiss_levels(self, spectra: Spectra) -> Floats:
         """Amplitudes, (windows, 1)."""
