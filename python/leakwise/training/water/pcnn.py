@@ -18,6 +18,8 @@ from leakwise.training.networks.layers import BatchNorm, Convolution, join, pool
 
 _POOLED_LAYERS = 2
 _RAW_STRIDE = 20
+_QUIET_WAVEFORM, _QUIET_HIDDEN = 0.1, 0.3  # The first scales with `features_first`.
+_DEVIATIONS_BETWEEN_QUARTILES = 1.35
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,8 @@ class Architecture:
     dense: int = 20
     dropout: float = 0.5
     input_limit: float = 0.0  # Clamp every layer's input to this many deviations, for finer int8 steps; 0 does not.
+    # Start with the waveform's stream nearly silent. In a short training it otherwise drowns the features' level.
+    features_first: bool = False
 
     def __post_init__(self) -> None:
         if self.dense < 1 or self.fusion_layers < 0 or not 0 <= self.dropout < 1 or self.input_limit < 0:
@@ -122,6 +126,8 @@ class PCNN(LeakNetwork):
         for module in self.train().modules():
             if isinstance(module, nn.Conv1d | nn.Linear):
                 nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+        if architecture.features_first:
+            self._quieten_waveform()
 
     def forward(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
         hidden = self.hidden(self.fusion(self._joined(raw, features)).flatten(1)).relu()
@@ -130,10 +136,13 @@ class PCNN(LeakNetwork):
 
     def standardise(self, inputs: Inputs) -> None:
         features = inputs["features"].astype(np.float64)
-        deviation = features.std(axis=0)
+        centre, deviation = features.mean(axis=0), features.std(axis=0)
+        if self.architecture.input_limit:  # The loudest windows are clamped anyway, so they need not set the scale.
+            lower, centre, upper = np.percentile(features, [25, 50, 75], axis=0)
+            deviation = (upper - lower) / _DEVIATIONS_BETWEEN_QUARTILES
         # The rounding noise of a constant feature would otherwise be blown up into a signal.
         varies = (deviation > 0) & ~np.isin(self.recipe.feature_names, self.recipe.constant_features)
-        self.mean.copy_(torch.from_numpy(features.mean(axis=0)))
+        self.mean.copy_(torch.from_numpy(centre))
         self.scale.copy_(torch.from_numpy(varies / np.where(varies, deviation, 1)))
 
     def input_units(self) -> dict[str, Floats]:
@@ -157,6 +166,13 @@ class PCNN(LeakNetwork):
         x = self.fusion.write_graph(graph, graph.join(maps))
         x = graph.hidden_layer(x, self.hidden)
         return graph.node("Gemm", x, self.output.weight.diff(dim=0), self.output.bias.diff(), transB=1)
+
+    @torch.no_grad()
+    def _quieten_waveform(self) -> None:
+        self.hidden.weight *= _QUIET_HIDDEN
+        for spec, stream in zip(self.architecture.streams, self.streams, strict=True):
+            if spec.input == "raw":
+                stream.get_parameter(f"layers.{len(spec.kernels) - 1}.norm.weight").fill_(_QUIET_WAVEFORM)
 
     def _joined(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
         standard, limit = (features - self.mean) * self.scale, self.architecture.input_limit
