@@ -144,8 +144,10 @@ class Baseline:
         own = self.channels[channel]
         usual, handicaps_db, band_scales = self._arrays[channel]
         bands_db = levels - usual
-        floor_db = self._floor_excess_db(levels[..., self.floor_from :], usual[self.floor_from :], own.floor_db)
-        floor_scale = math.hypot(own.floor_spread_db, LEAST_SPREAD_DB)
+        floor = slice(self.floor_from, None)
+        floor_db, held_share = self._floor_excess(levels[..., floor], usual[floor], own.floor_db)
+        # A floor of fewer bands is less telling, and lies among the lower ones, where traffic is.
+        floor_scale = math.hypot(own.floor_spread_db, LEAST_SPREAD_DB) / held_share
 
         def standing_out(sign: int, ignored_db: float) -> Levels:
             by_band = (sign * bands_db - handicaps_db - ignored_db) / band_scales
@@ -226,13 +228,15 @@ class Baseline:
         return np.arange(bands - width + 1)[:, None] + np.arange(width)
 
     @staticmethod
-    def _floor_excess_db(levels: Levels, usual: Levels, usual_floor_db: float) -> Levels:
+    def _floor_excess(levels: Levels, usual: Levels, usual_floor_db: float) -> tuple[Levels, Levels | float]:
+        """In dB, and the share of the baseline's bands that it rests on."""
         is_missing = np.isnan(levels - usual)
         if not is_missing.any() or np.isnan(usual).all():
-            return total_db(levels) - usual_floor_db
-        # The usual floor loses the share that lies in the bands which the recording lacks.
+            return total_db(levels) - usual_floor_db, 1.0
+        # The usual floor loses the part that lies in the bands which the recording lacks.
         lost_db = total_db(usual) - total_db(np.where(is_missing, np.nan, usual))
-        return total_db(np.where(is_missing, np.nan, levels)) - (usual_floor_db - lost_db)
+        excess_db = total_db(np.where(is_missing, np.nan, levels)) - (usual_floor_db - lost_db)
+        return excess_db, np.maximum((~is_missing).sum(axis=-1), 1) / np.isfinite(usual).sum()
 
 
 def usual_and_spread(levels: Levels) -> tuple[Levels, Levels]:

@@ -12,7 +12,7 @@ from leakwise.detection.rule import Rule, Weighting, guards_of
 from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels, total_db
 from leakwise.model.file import Model
 from leakwise.recipes.base import Floats, Recipe
-from leakwise.recipes.evidence import EXCESS, EXCESS_DB, FLOOR, MISMATCH, NETWORK, SHORTFALL, Evidence
+from leakwise.recipes.evidence import BASELINE_SPREAD, EXCESS, EXCESS_DB, FLOOR, MISMATCH, NETWORK, SHORTFALL, Evidence
 
 
 class Judge:
@@ -76,10 +76,12 @@ class Judge:
         bands = self.recipe.bands
         evidence = {FLOOR.name: float(total_db(levels[bands.floor_from :])), **cues}
         if baseline := self.baseline(channels):
-            excess = baseline.excess(levels, channel % len(baseline.channels))
+            own = channel % len(baseline.channels)
+            excess = baseline.excess(levels, own)
             evidence |= {EXCESS.name: float(excess.rise), SHORTFALL: float(excess.fall)}
             if self.knows_gain:
                 evidence[EXCESS_DB] = float(excess.db)
+                evidence[BASELINE_SPREAD] = baseline.channels[own].floor_spread_db
                 if math.isfinite(mismatch := float(np.fmax.reduce(np.abs(excess.bands_db)))):
                     evidence[MISMATCH] = mismatch
         judgement = self.rule.judge(evidence, self.recipe)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from leakwise.model.verdicts import Verdict
 from leakwise.recipes.base import Recipe
 from leakwise.recipes.evidence import (
+    BASELINE_SPREAD,
     EXCESS,
     EXCESS_DB,
     MISMATCH,
@@ -79,6 +80,7 @@ class Rule:
     guards: dict[str, float] = field(default_factory=dict)  # The limit of each guard that is in use.
     unheard_margin: float = 2.0  # Log-odds that `no_leak` must have to spare, were the whole segment unheard.
     usual_mismatch_db: float = 6.0  # A spectrum whose every band is this close to the baseline is the usual one.
+    one_place_spread_db: float = 3.0  # A baseline that spreads more than this is of many places.
     usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
 
     def weighting(self, evidence: Evidence) -> Weighting:
@@ -117,6 +119,7 @@ class Rule:
         applies = {
             "always": True,
             "unusual": evidence.get(MISMATCH, math.inf) > self.usual_mismatch_db,
+            "unknown place": evidence.get(BASELINE_SPREAD, math.inf) > self.one_place_spread_db,
             "unknown gain": self._unknown_gain(evidence) is not None,
         }
         tripped = []

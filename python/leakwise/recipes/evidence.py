@@ -26,8 +26,9 @@ class Guard:
     side: Literal["above", "below"]
     limit: float
     reason: str  # One line: what stands in the way, and what would settle it.
-    # "unusual": not where the spectrum is the baseline's own. "unknown gain": only without a baseline.
-    applies: Literal["always", "unusual", "unknown gain"] = "always"
+    # "unusual": not where the spectrum is the baseline's own. "unknown place": not with a baseline of this very place.
+    # "unknown gain": only without a baseline.
+    applies: Literal["always", "unusual", "unknown place", "unknown gain"] = "always"
 
 
 # The detector measures these for every method.
@@ -36,6 +37,7 @@ EXCESS = Cue("excess_spreads", "rise over the usual level", "spreads", +1)
 NETWORK = Cue("network", "network's score", "log-odds", +1)  # Of the median window.
 EXCESS_DB = "excess_db"  # Present only with a baseline.
 SHORTFALL = "shortfall_spreads"
+BASELINE_SPREAD = "baseline_spread_db"
 MISMATCH = "mismatch_db"  # The band that lies furthest from the baseline, either way.
 BEYOND_FULL_SCALE = "beyond_full_scale"  # 1 if a sample is, else 0.
 # The share of a segment that says nothing. A recipe may give what loud sound masks; the detector adds invalid windows.

@@ -35,9 +35,9 @@ GUARDS = (
         cue="ringing_db",
         side="below",
         limit=1.4,
-        reason="It is loud, but lacks a pipe's resonances, as rain or the sensor's own hiss does. A baseline "
-        "(--baseline) would show whether it is new.",
-        applies="unknown gain",
+        reason="It is loud, but lacks a pipe's resonances, as rain or machinery does. Give a baseline of this very place "
+        "(--baseline), or record again later.",
+        applies="unknown place",
     ),
     Guard(
         name="only_tones",
