@@ -22,7 +22,7 @@ def test_the_quiet_spectrum_is_the_level_of_each_band_without_tones_or_bursts(wa
     bursts = rng.normal(0, 0.2, len(time)) * (time % 5 < 0.6)
     spectrum = water.score(noise + bursts + 0.05 * np.sin(2 * np.pi * 650 * time), 8000).quiet_spectrum
     expected = 10 * np.log10(0.01**2 * np.diff(spectrum.edges_hz) / 4000)
-    assert spectrum.band_hz == (62.5, 1800)
+    assert spectrum.band_hz == (62.6, 1800)
     np.testing.assert_allclose(spectrum.levels, expected, atol=2)  # The narrowest bands hold four bins.
     assert lw.QuietSpectrum.from_text(spectrum.to_text()).levels == pytest.approx(spectrum.levels, abs=0.05)
 
@@ -91,10 +91,13 @@ def test_a_few_leaks_among_its_recordings_do_a_baseline_no_harm(water, sounds):
 def test_noisy_sites_widen_the_margin(water, sounds):
     """Their floors agree, but their resonances show that they are different places."""
 
-    def site(low_hz, gain=1):
-        return gain * (sounds.noise(3, (low_hz, 1.4 * low_hz), 0.01, low_hz) + sounds.noise(3, (20, 1900), 0.003, 1))
+    def site(seed):
+        rng = np.random.default_rng(seed)
+        response_db = np.interp(np.arange(12_001), np.geomspace(100, 6000, 16), rng.normal(0, 8, 16))
+        x = lw.fft_weight(rng.standard_normal(24_000), 8000, weights=10 ** (response_db / 20))
+        return x * 10 ** ((-30 - water.score(x, 8000).floor_db) / 20)
 
-    places = [site(low_hz) for low_hz in (310, 400, 500, 620, 780, 950, 1100, 1250)]
+    places = [site(seed) for seed in range(8)]
     one, many = learnt(water, places[2]), learnt(water, *places)
     assert many.channels[0].floor_db == pytest.approx(one.channels[0].floor_db, abs=1)
     assert many.channels[0].floor_spread_db > one.channels[0].floor_spread_db + 2

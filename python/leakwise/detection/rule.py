@@ -10,10 +10,11 @@ from leakwise.recipes.evidence import (
     BASELINE_SPREAD,
     EXCESS,
     EXCESS_DB,
+    MASKING_GUARDS,
     MISMATCH,
     NETWORK,
     NETWORK_GUARD,
-    SHARED_GUARDS,
+    SENSOR_GUARDS,
     UNHEARD,
     Evidence,
     Guard,
@@ -78,9 +79,11 @@ class Rule:
     with_baseline: Weighting = Weighting()
     unknown_gain: UnknownGain | None = None  # None where the model's own baseline is that of the user's sensor.
     guards: dict[str, float] = field(default_factory=dict)  # The limit of each guard that is in use.
-    unheard_margin: float = 2.0  # Log-odds that `no_leak` must have to spare, were the whole segment unheard.
+    unheard_margin: float = 1.0  # Log-odds that `no_leak` must have to spare, were the whole segment unheard.
     usual_mismatch_db: float = 6.0  # A spectrum whose every band is this close to the baseline is the usual one.
     one_place_spread_db: float = 3.0  # A baseline that spreads more than this is of many places.
+    make_spread_db: float = 5.0  # That of a make's baseline, over ordinary places.
+    noisy_margin: float = 0.2  # Log-odds that `no_leak` must have to spare for each dB of spread beyond that.
     usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
 
     def weighting(self, evidence: Evidence) -> Weighting:
@@ -94,8 +97,7 @@ class Rule:
         needed = math.log(weighting.confidence / (1 - weighting.confidence))
         is_confident = abs(log_odds) >= needed
         leaning: Verdict = "leak" if log_odds > 0 else "no_leak"
-        # What was not heard might have tipped the balance, so clearing a pipe then takes a margin.
-        margin = self.unheard_margin * evidence.get(UNHEARD, 0.0)
+        margin, margin_doubt = self._clearing_margin(evidence)
 
         may_be_leak = leaning == "leak" and is_confident
         if gain:
@@ -107,7 +109,7 @@ class Rule:
         elif not is_confident:
             doubt = NEEDS_BASELINE if gain else TOO_CLOSE
         elif leaning == "no_leak" and log_odds + margin > -needed:
-            doubt = TOO_HIDDEN
+            doubt = NEEDS_BASELINE if gain else margin_doubt
         else:
             doubt = ""
         verdict = "unsure" if doubt else leaning
@@ -132,13 +134,21 @@ class Rule:
                 tripped.append(guard)
         return tripped
 
+    def _clearing_margin(self, evidence: Evidence) -> tuple[float, str]:
+        """The log-odds that `no_leak` must have to spare, and why."""
+        # What was not heard might have tipped the balance.
+        hidden = self.unheard_margin * evidence.get(UNHEARD, 0.0)
+        # Places that differ this much include noisy ones, which lift the usual level to that of a faint leak.
+        noisy = self.noisy_margin * max(0.0, evidence.get(BASELINE_SPREAD, 0.0) - self.make_spread_db)
+        return hidden + noisy, TOO_HIDDEN if hidden > noisy else TOO_CLOSE
+
     def _unknown_gain(self, evidence: Evidence) -> UnknownGain | None:
         return None if EXCESS_DB in evidence else self.unknown_gain
 
 
 def guards_of(recipe: Recipe) -> tuple[Guard, ...]:
     """Those that name a cause come first, since the first that trips gives the reason."""
-    return *recipe.guards, *SHARED_GUARDS, NETWORK_GUARD
+    return *SENSOR_GUARDS, *recipe.guards, *MASKING_GUARDS, NETWORK_GUARD
 
 
 def gain_free_part(weighting: Weighting, evidence: Evidence, recipe: Recipe) -> float:

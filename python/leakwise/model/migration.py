@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from leakwise.recipes import RECIPES, make_recipe
-from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, SHARED_GUARDS
+from leakwise.recipes.evidence import EXCESS, FLOOR, MASKING_GUARDS, NETWORK, SENSOR_GUARDS
 
 _DECILE_SPAN = 2.56  # Standard deviations from the 10th to the 90th percentile.
 _OLD_PERSISTENCE = 3
@@ -34,7 +34,7 @@ def from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     known = {cue.name for cue in (FLOOR, NETWORK, *recipe.cues)}
     rule = {
         "with_baseline": _weighting(old, floor_db, spread_db, [NETWORK.name]) | {"confidence": old["leak_above"]},
-        "guards": {guard.name: guard.limit for guard in (*recipe.guards, *SHARED_GUARDS)},
+        "guards": {guard.name: guard.limit for guard in (*SENSOR_GUARDS, *recipe.guards, *MASKING_GUARDS)},
         "usual": {label: {n: r for n, r in ranges.items() if n in known} for label, ranges in old["usual"].items()},
     }
     # A copy of a model that was shipped has never heard its user's sensor.

@@ -51,7 +51,7 @@ NETWORK_GUARD = Guard(
     limit=-3.0,
     reason="It is loud enough for a leak, but sounds more like rain or machinery. Record again when that has stopped.",
 )
-SHARED_GUARDS = (
+SENSOR_GUARDS = (
     Guard(
         name="not_listening",
         withholds="no_leak",
@@ -70,6 +70,8 @@ SHARED_GUARDS = (
         "in the same units (--baseline).",
         applies="unknown gain",
     ),
+)
+MASKING_GUARDS = (
     Guard(
         name="mostly_unheard",
         withholds="no_leak",

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from leakwise.detection.baseline import LEAST_SPREAD_DB
 from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure
 from leakwise._support.text import printable
+from leakwise.detection.baseline import LEAST_SPREAD_DB
 from leakwise.field.explanation.explaining import Explanation, Finding
 from leakwise.field.explanation.overview import Overview
 from leakwise.recipes.evidence import EXCESS_DB

@@ -35,8 +35,8 @@ GUARDS = (
         cue="ringing_db",
         side="below",
         limit=1.4,
-        reason="It is loud, but lacks a pipe's resonances, as rain or machinery does. Give a baseline of this very place "
-        "(--baseline), or record again later.",
+        reason="It is loud, but lacks a pipe's resonances, as rain or machinery does. Give a baseline of this very "
+        "place (--baseline), or record again later.",
         applies="unknown place",
     ),
     Guard(

@@ -12,9 +12,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import fft
 
-from leakwise.dsp import resample
 from leakwise.datasets.clips import Clip
 from leakwise.datasets.splits import balanced_weights
+from leakwise.dsp import resample
 from leakwise.recipes.base import Floats
 from leakwise.recipes.water import WaterRecipe
 from leakwise.simulation.water import simulate_water
