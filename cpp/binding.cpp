@@ -151,9 +151,44 @@ void bind_transform(py::module_& module) {
       }));
 }
 
+/// Whether each edge lies at least `step` past the one before, and all within n.
+bool are_edges(const std::vector<size_t>& edges, size_t step, size_t n) {
+  const auto too_close = [&](size_t a, size_t b) { return b < step || b - step < a; };
+  return edges.size() >= 2 && edges.back() <= n &&
+         std::adjacent_find(edges.begin(), edges.end(), too_close) == edges.end();
+}
+
+void bind_evidence(py::class_<Kernels>& kernels) {
+  kernels
+      .def("find_faults",
+           [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges, size_t flat_run) {
+             const Rows x(array);
+             require(are_edges(edges, 2, x.n) && flat_run >= 1, "expected rising edges and a positive flat_run");
+             py::array_t<uint8_t> faults({x.count, edges.size() - 1});
+             uint8_t* out = faults.mutable_data();
+             {
+               py::gil_scoped_release release;
+               for (size_t r = 0; r < x.count; ++r)
+                 for (size_t i = 0; i + 1 < edges.size(); ++i)
+                   *out++ = self.find_faults(x.data + r * x.n + edges[i], edges[i + 1] - edges[i], flat_run);
+             }
+             return faults;
+           })
+      .def("steady_noise",
+           [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges, size_t floor_from) {
+             const Rows power(array);
+             require(power.count >= 1 && are_edges(edges, 1, power.n) && floor_from < edges.size() - 1,
+                     "expected frames, and rising edges that include the floor's");
+             return fill(py::array_t<float>(edges.size() - 1 + kSteadyNoiseCues), [&](float* out) {
+               self.steady_noise(power.data, power.count, power.n, edges, floor_from, out);
+             });
+           });
+}
+
 void bind_kernels(py::module_& module) {
-  py::class_<Kernels>(module, "Kernels")
-      .def("from_int16", [](const Kernels& self, const py::array& x) { return convert(self.from_int16, x); })
+  py::class_<Kernels> kernels(module, "Kernels");
+  bind_evidence(kernels);
+  kernels.def("from_int16", [](const Kernels& self, const py::array& x) { return convert(self.from_int16, x); })
       .def("from_float64", [](const Kernels& self, const py::array& x) { return convert(self.from_float64, x); })
       .def("sliding_rms",
            [](const Kernels& self, const py::array& array, size_t window, size_t hop) {

@@ -18,6 +18,9 @@ std::shared_ptr<ResamplePlan> make_resampler(const float* table, size_t phases, 
                                              uint64_t denominator);
 std::shared_ptr<FramePlan> make_log_bands(FrameSettings settings, std::vector<float> bank, float floor, float scale);
 std::shared_ptr<RowPlan> make_product(std::vector<float> matrix, size_t width);
+uint8_t find_faults(const float* x, size_t n, size_t flat_run);
+void steady_noise(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges, size_t floor_from,
+                  float* out);
 
 /// As `detrend`, for the mean alone. Only other kernels use it.
 void remove_mean(const float* x, size_t n, float* out);

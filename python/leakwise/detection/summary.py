@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from leakwise.detection.events import Conclusion, conclude_present, conclude_recording
-from leakwise.detection.faults import CAUSES, CLIPPED, INVALID, Faults
+from leakwise.detection.faults import CAUSES, CLIPPED, INVALID, OVERSIZED, Faults
 from leakwise.detection.judge import Judge
 from leakwise.detection.result import ChannelResult, Event, Result
 from leakwise.detection.track import Scored, Track
 from leakwise.model.verdicts import Status
 from leakwise.recipes.base import Recipe
-from leakwise.recipes.evidence import EXCESS_DB, FLOOR
+from leakwise.recipes.evidence import EXCESS_DB, FLOOR, UNITS_GUARD
 
 SIMULATED = "This model was trained on simulated leaks only."
 _CLIPPED = "The signal is clipped, which distorts its level and spectrum. Lower the gain."
@@ -149,7 +149,10 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     found = int(np.bitwise_or.reduce(faults))
     invalid = int(np.count_nonzero(faults & INVALID)) if found & INVALID else 0
     lacking = sum(end > scope.since for end, _ in track.missing_band)
-    if doubt := _doubt(conclusion, track, scope, is_mostly_lost=2 * invalid > len(faults) or lacking > len(segments)):
+    is_mostly_lost = 2 * invalid > len(faults) or lacking > len(segments)
+    # The unit is the whole recording's, even if only one of its segments shows it.
+    lacks_unit = bool(found & OVERSIZED) and not judge.knows_gain and not scope.is_live
+    if doubt := _doubt(conclusion, track, scope, is_mostly_lost, lacks_unit):
         conclusion = conclusion._replace(verdict="unsure", remark=doubt, events=[])
     left_out = [f"{round(invalid * recipe.window_s, 1):g} s of {_causes(found)}"] if invalid else []
     left_out += [f"{round(scope.gaps_s, 1):g} s of gaps"] if scope.gaps_s else []
@@ -169,8 +172,10 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     return result, conclusion
 
 
-def _doubt(conclusion: Conclusion, track: Track, scope: Scope, *, is_mostly_lost: bool) -> str:
+def _doubt(conclusion: Conclusion, track: Track, scope: Scope, is_mostly_lost: bool, lacks_unit: bool) -> str:
     """Why a verdict that the segments support cannot be given."""
+    if conclusion.verdict == "leak" and lacks_unit:
+        return UNITS_GUARD.reason
     if conclusion.verdict == "leak" and scope.must_last and track.alarm.is_too_soon:
         return f"It sounds like a leak, but a leak must last {track.alarm.rise_s:g} s. Record for longer."
     if conclusion.verdict == "no_leak" and is_mostly_lost:

@@ -51,6 +51,16 @@ NETWORK_GUARD = Guard(
     limit=-3.0,
     reason="It is loud enough for a leak, but sounds more like rain or machinery. Record again when that has stopped.",
 )
+UNITS_GUARD = Guard(
+    name="physical_units",
+    withholds="leak",
+    cue=BEYOND_FULL_SCALE,
+    side="above",
+    limit=0.5,
+    reason="The samples go beyond 1, so they are in physical units and their level says nothing. Give a baseline "
+    "in the same units (--baseline).",
+    applies="unknown gain",
+)
 SENSOR_GUARDS = (
     Guard(
         name="not_listening",
@@ -60,16 +70,7 @@ SENSOR_GUARDS = (
         limit=1.5,
         reason="It is far quieter than usual, so the sensor is not listening. Check its mounting, cable and gain.",
     ),
-    Guard(
-        name="physical_units",
-        withholds="leak",
-        cue=BEYOND_FULL_SCALE,
-        side="above",
-        limit=0.5,
-        reason="The samples go beyond 1, so they are in physical units and their level says nothing. Give a baseline "
-        "in the same units (--baseline).",
-        applies="unknown gain",
-    ),
+    UNITS_GUARD,
 )
 MASKING_GUARDS = (
     Guard(

@@ -1,6 +1,7 @@
 """Buried water mains: the PCNN's inputs, and the evidence of a noise that never stops."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
 from leakwise.dsp import spectrogram, water_inputs
+from leakwise.dsp.core import kernels
 from leakwise.dsp.water import water_feature_names
 from leakwise.recipes.base import HELD_SHARE, Bands, Floats, Inputs, Recipe
 from leakwise.recipes.evidence import UNHEARD, Cue, Evidence, Guard
@@ -19,6 +21,19 @@ _RUMBLE_HZ = 60.0  # Below this, sensors and the ground differ more than leaks d
 _FLOOR_BANDS = 8  # About a third of an octave each.
 _FEWEST_FLOOR_BANDS = 5  # What a recording at 2000 Hz holds of them.
 _NARROWEST_BAND_HZ = 100
+# In the order in which cpp/kernels/steady_noise.cpp gives them.
+_STEADY_NOISE_CUES = (
+    "hiss_share_db",
+    "wander_db",
+    "spread_db",
+    "tone_share",
+    "hum_share",
+    "top_share_db",
+    "depth_db",
+    "ringing_db",
+    "fade_db",
+    UNHEARD,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,19 +116,17 @@ class WaterRecipe(Recipe):
         return {"raw": raw, "features": features}
 
     def analyse(self, windows: Floats, members: NDArray[np.intp], gains: Floats | None) -> tuple[Inputs, Floats]:
-        bins = int(self._edge_bins[0]), int(self._edge_bins[-1])
+        bins = self._edge_bins[0], self._edge_bins[-1]
         power = spectrogram(windows, self.window // 2, self.window // 4, n_fft=self._n_fft, bins=bins)
         return self.inputs(windows if gains is None else windows * gains), power
 
     def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
-        from leakwise.recipes.water.steady_noise import NAMES, steady_noise  # It loads Numba.
-
         bands = self.bands
-        held = int(self._edge_bins.searchsorted(self._bin(HELD_SHARE * source_rate), side="right")) - 1
-        edges = self._edge_bins[: held + 1] - self._edge_bins[0]
-        levels_db = np.full(bands.count, np.nan)
-        values = steady_noise(measures.reshape(-1, measures.shape[-1]), edges, bands.floor_from, levels_db)
-        evidence = dict(zip(NAMES, values, strict=True))
+        held = bisect_right(self._edge_bins, self._bin(HELD_SHARE * source_rate)) - 1
+        edges = [edge - self._edge_bins[0] for edge in self._edge_bins[: held + 1]]
+        values = kernels().steady_noise(measures, edges, bands.floor_from).tolist()
+        levels_db = np.array(values[:held] + [math.nan] * (bands.count - held))
+        evidence = dict(zip(_STEADY_NOISE_CUES, values[held:], strict=True))
         # A leak may lie wholly in the bands that a slow recording lacks.
         held_share = (held - bands.floor_from) / _FLOOR_BANDS
         evidence[UNHEARD] = 1 - (1 - evidence[UNHEARD]) * held_share
@@ -139,8 +152,8 @@ class WaterRecipe(Recipe):
         return 1 << (self.window // 2 - 1).bit_length()
 
     @cached_property
-    def _edge_bins(self) -> NDArray[np.intp]:
-        return np.array([self._bin(edge) for edge in self.bands.edges_hz], np.intp)
+    def _edge_bins(self) -> list[int]:
+        return [self._bin(edge) for edge in self.bands.edges_hz.tolist()]
 
     def _bin(self, frequency: float) -> int:
         return round(frequency * self._n_fft / self.sample_rate)

@@ -13,6 +13,7 @@ CUES = (
     Cue("hum_share", "share of tones in the whole sound", ""),
     Cue("top_share_db", "high notes, against the whole sound", "dB"),
     Cue("depth_db", "deepest hole in the spectrum", "dB"),
+    Cue("fade_db", "change of all bands together", "dB"),
     Cue("spread_db", "loud moments over quiet ones", "dB"),
 )
 
@@ -38,6 +39,15 @@ GUARDS = (
         reason="It is loud, but lacks a pipe's resonances, as rain or machinery does. Give a baseline of this very "
         "place (--baseline), or record again later.",
         applies="unknown place",
+    ),
+    # Traffic leaves some band alone, if only the sensor's own hiss. A fade or a mute moves them all.
+    Guard(
+        name="faded",
+        withholds="no_leak",
+        cue="fade_db",
+        side="above",
+        limit=5.0,
+        reason="All of its sound fades or is muted for a while, which can hide a leak. Score an unedited recording.",
     ),
     Guard(
         name="only_tones",
