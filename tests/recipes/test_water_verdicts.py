@@ -54,7 +54,7 @@ def leaks(pipes):
 
 def test_every_recording_gets_a_verdict_and_some_are_decided(pipes):
     assert {pipe.result.status for pipe in pipes} == {"ok"}
-    assert {"leak", "no_leak"} <= {pipe.result.verdict for pipe in pipes}
+    assert sum(pipe.result.verdict == ("leak" if pipe.leak else "no_leak") for pipe in pipes) >= len(pipes) / 8
 
 
 def test_without_a_baseline_no_gain_reverses_a_verdict(water, clips):

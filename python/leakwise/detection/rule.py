@@ -104,8 +104,10 @@ class Rule:
             may_be_leak = gain_free_part(weighting, evidence, recipe) >= gain.gain_free_middle
             is_confident = is_confident and may_be_leak == (leaning == "leak")
 
-        if guard := next(iter(self.tripped(evidence, recipe, leaning)), None):
-            doubt = guard.reason
+        # A recorder's fault is always worth naming, but what withholds `leak` only where it would have been one.
+        guards = self.tripped(evidence, recipe, leaning) if is_confident or leaning == "no_leak" else []
+        if guards:
+            doubt = guards[0].reason
         elif not is_confident:
             doubt = NEEDS_BASELINE if gain else TOO_CLOSE
         elif leaning == "no_leak" and log_odds + margin > -needed:
