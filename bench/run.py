@@ -71,6 +71,7 @@ def jobs(groups: list[str], sizes: list[str]) -> Iterator[tuple[str, partial]]:
         "scripts": [
             partial(script, "sample_tables.py", "ratios of at least 1", *table_size),
             partial(script, "location_speed.py", "ratios of at most 10"),
+            partial(script, "training_speed.py", "ratios of at least 2"),
         ],
         "limits": [partial(limits.rows)],
         "sizes": kernel_cases.awkward(),
