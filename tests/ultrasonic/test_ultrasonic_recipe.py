@@ -4,14 +4,30 @@ import numpy as np
 import pytest
 
 from leakwise._support.errors import LeakwiseError
+from leakwise.detection.rule import Rule
+from leakwise.detection.spectrum import total_db
+from leakwise.detection.windows import network_members
 from leakwise.recipes import make_recipe
 
 RECIPE = make_recipe("ultrasonic")
 
 
+def measured(samples, recipe=RECIPE):
+    """The first channel's cues with its floor, and its quiet spectrum."""
+    windows = samples.astype(np.float32).reshape(len(samples), -1, recipe.window)
+    members, _ = network_members(np.ones(windows.shape[:2], bool), recipe.microphones)
+    _, measures = recipe.analyse(windows.reshape(-1, recipe.window), members, None)
+    cues, levels = recipe.evidence(measures[: windows.shape[1]], recipe.sample_rate)
+    return cues | {"floor_db": float(total_db(levels))}, levels
+
+
 def evidence(samples, recipe=RECIPE):
-    windows = samples.reshape(-1, recipe.window)
-    return recipe.evidence(recipe.analyse(windows, np.zeros((1, 4), np.intp))[1])
+    return measured(samples, recipe)[0]
+
+
+def tripped(found):
+    rule = Rule(guards={guard.name: guard.limit for guard in RECIPE.guards})
+    return [guard.name for guard in rule.tripped(found, RECIPE, "leak")]
 
 
 def frame(signals):
@@ -38,9 +54,9 @@ def test_inputs_are_the_papers_patterns_in_decibels_loudest_first(signals):
 def test_inputs_show_no_trace_of_order_gain_or_offset(signals, microphones):
     samples = frame(signals)[:microphones]
     members = np.arange(4)[None] % microphones
-    expected, _ = RECIPE.analyse(samples, members)
+    expected, _ = RECIPE.analyse(samples, members, None)
     for order in permutations(range(microphones)):
-        actual, _ = RECIPE.analyse(0.05 * samples[list(order)] + 0.01, members)
+        actual, _ = RECIPE.analyse(0.05 * samples[list(order)] + 0.01, members, None)
         for name in expected:
             np.testing.assert_allclose(actual[name], expected[name], atol=0.01)
 
@@ -50,47 +66,76 @@ def test_training_sees_what_scoring_sees_when_microphones_are_repeated(signals):
         members = np.arange(4)[None] % microphones
         samples = frame(signals)
         np.testing.assert_array_equal(
-            RECIPE.inputs(samples[members])["rms"], RECIPE.analyse(samples, members)[0]["rms"]
+            RECIPE.inputs(samples[members])["rms"], RECIPE.analyse(samples, members, None)[0]["rms"]
         )
 
 
 def test_only_level_cues_move_with_gain(signals):
     samples = signals().room() + signals().hiss(-60)
     before, after = evidence(samples), evidence(samples * np.float32(0.1))
-    for cue in RECIPE.cues[1:]:
-        assert before[cue.name] - after[cue.name] == pytest.approx(20 * cue.uses_level, abs=0.01), cue.name
+    for cue in RECIPE.cues:
+        assert before[cue.name] - after[cue.name] == pytest.approx(20 * (cue.unit == "dBFS"), abs=0.01), cue.name
+
+
+@pytest.mark.parametrize("seconds", [0.5, 1])
+def test_the_quiet_spectrum_of_white_noise_is_each_bands_share_of_it(signals, seconds):
+    made = signals(seconds=seconds)
+    levels = np.mean([measured(made.noise(-50))[1] for _ in range(10)], axis=0)
+    np.testing.assert_allclose(levels, -50 + 10 * np.log10(np.diff(RECIPE.bands.edges_hz) / 50e3), atol=1.3)
+    assert total_db(levels) == pytest.approx(-54, abs=1)
 
 
 def test_the_floor_is_the_hiss_whatever_else_sounds(signals):
     made = signals()
-    hiss = made.hiss(-70)
-    for other in (0, made.noise(-15, 0, 16e3), made.tones(-20, [23_456.7, 31_111.1]), made.knocks(-40, 7)):
+    hiss, ring = made.hiss(-70), made.noise(-45, 29e3, 32e3)
+    for other in (0, made.noise(-15, 0, 16e3), made.tones(-20, [23_456.7, 31_111.1]), made.knocks(-40, 7), ring):
         assert evidence(hiss + other)["floor_db"] == pytest.approx(-70, abs=1.5)
 
 
 @pytest.mark.parametrize(
-    ("make", "word"),
+    ("make", "guard"),
     [
-        (lambda made: made.chirps(-15, 0.005), "sweeping"),
-        (lambda made: made.chirps(-15, 0.02), "sweeping"),
-        (lambda made: made.hiss(-60) + made.hiss(-30) * (made.times % 0.1 > 0.05), "louder than the hiss"),
+        (lambda made: made.chirps(-15, 0.005), "sweep"),
+        (lambda made: made.chirps(-15, 0.02), "sweep"),
+        (lambda made: made.hiss(-30) * (made.times % 0.05 < 0.03), "pulses"),
         (lambda made: made.knocks(-25, 300), "clicks"),
         (lambda made: made.tones(-15, np.arange(20_123, 40_000, 497)), "comb"),
+        (lambda made: made.tones(-15, np.arange(20_123, 40_000, 97)), "lines"),
     ],
 )
-def test_broadband_sounds_that_are_no_hiss_are_objected_to(signals, make, word):
+def test_broadband_sounds_that_are_no_hiss_trip_a_guard(signals, make, guard):
     made = signals()
     found = evidence(make(made) + made.noise(-80))
-    assert word in RECIPE.objections(found)[0]
+    assert guard in tripped(found)
     assert RECIPE.missing_band(found) is None
-    assert not RECIPE.objections(evidence(made.hiss() + made.tones(-20, [30_000])))
+
+
+@pytest.mark.parametrize("tones_db", [-45, -30, -15])
+def test_a_hiss_under_loud_tones_trips_no_guard(signals, tones_db):
+    made = signals()
+    assert not tripped(evidence(made.hiss(-58) + made.tones(tones_db, np.arange(4003, 49_000, 4003))))
+
+
+def test_a_drive_whose_harmonics_mirror_each_other_is_not_taken_for_upsampled(signals):
+    made = signals()
+    harmonics = sum(np.cos(2 * np.pi * hz * made.times) for hz in range(2000, 49_000, 2000))
+    drive = made.at(-25, harmonics * (1 + np.cos(2 * np.pi * 94 * made.times)))
+    assert RECIPE.missing_band(evidence(made.noise(-58) + drive)) is None
+
+
+def test_only_sound_that_reaches_two_microphones_at_different_times_is_coherent(signals):
+    own, (hiss,) = signals(microphones=2).noise(-70), signals().hiss(-65)
+    assert evidence(own + np.stack([hiss, np.roll(hiss, 217)]))["coherence"] > 0.45
+    assert evidence(own)["coherence"] == pytest.approx(0.15, abs=0.03)
+    for nothing_to_compare in (own[:1], own + hiss, np.stack([own[0], -0.5 * own[0]])):
+        assert evidence(nothing_to_compare)["coherence"] == pytest.approx(0)
 
 
 @pytest.mark.parametrize("value", [0.0, 0.3])
 def test_constant_frames_give_finite_numbers(value):
     samples = np.full((8, 10_000), value, np.float32)
     assert all(np.isfinite(array).all() for array in RECIPE.inputs(samples.reshape(2, 4, -1)).values())
-    assert np.isfinite(list(evidence(samples).values())).all()
+    assert np.isfinite(list(evidence(samples.reshape(1, -1)).values())).all()
 
 
 def test_rate_band_gain_frame_and_microphones_belong_to_the_recipe(signals):

@@ -9,9 +9,9 @@ from leakwise._support.errors import LeakwiseError
 from leakwise.datasets.clips import Clip
 from leakwise.recipes import make_recipe
 from leakwise.simulation.ultrasonic import plant_clips
-from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, draw_scene
+from leakwise.simulation.ultrasonic.scenes import FIELD, SOURCE, TARGET, draw_scene
 from leakwise.training.adapt import adapt
-from leakwise.training.method import make_method, restore
+from leakwise.training.methods import make_method, restore
 from leakwise.training.networks.export import export
 from leakwise.training.networks.loop import predict
 from leakwise.training.run import Run
@@ -82,16 +82,26 @@ def test_stage_one_without_source_data_says_what_to_give(clips):
 def test_train_runs_both_stages_and_tests_only_on_the_target(clips, tmp_path):
     quick = {"batch": 32, "epochs": 6}
     transfer = {"source_scenes": 2, "target_scenes": 2, "assorted_clips": 10}
-    config = {"transfer": transfer, "pretraining": quick, "training": quick, "levels": {"pinned": True}}
+    config = {"transfer": transfer, "pretraining": quick, "training": quick}
     trained = train(clips, tmp_path / "plant.onnx", method="ultrasonic", config=config)
-    assert all(outcome.group.startswith("target") for outcome in trained.splits[0][0].tested.pipes)
+    assert all(clip.group.startswith("target") for clip in trained.splits[0][0].clips)
     assert trained.model.simulated
-    assert trained.model.rule.level({"floor_db": -61.5, "network": 6.9}) == pytest.approx(0, abs=1e-6)
     method, network = restore(trained.model)
     fresh = method.store.examples(list(plant_clips(TARGET, 10, seconds=0.5, seed=7)))
     scores = trained.model.network(fresh.inputs)
     np.testing.assert_allclose(scores, predict(network, fresh.inputs).sigmoid(), atol=1e-4)
     assert np.mean((scores >= 0.5) == fresh.leak) > 0.7
+
+
+def test_pinned_levels_set_the_rule_and_judge_each_site_against_its_own_baseline(clips):
+    method = make_method("ultrasonic", {"levels": {"pinned": True, "bias": -1.5}, "rule": {"gain_range_db": 6.0}})
+    model = Detector("ultrasonic").model
+    trials = method.trials(model, list(plant_clips(FIELD, 3, seed=7)), [])
+    assert all(abs(outcome.result.excess_db) < 2 for outcome in trials.with_baseline if not outcome.leak)
+    rule = method.fit_rule(trials)
+    assert (rule.with_baseline.bias, rule.unknown_gain.weighting.confidence) == (-1.5, 0.7)
+    with pytest.raises(LeakwiseError, match="1 s or more from each site"):
+        method.trials(model, clips[-2:], [])
 
 
 def test_stretches_of_one_recording_are_held_out_in_unbroken_parts():
@@ -103,7 +113,7 @@ def test_stretches_of_one_recording_are_held_out_in_unbroken_parts():
 
 
 @pytest.mark.parametrize("labelled", [False, True])
-def test_adapt_makes_a_faint_recorders_leak_a_leak(tmp_path, monkeypatch, labelled):
+def test_adapt_makes_a_faint_recorders_leak_a_leak(tmp_path, monkeypatch, signals, labelled):
     monkeypatch.setattr(two_stages, "_ADAPTING_SCENES", 2)
     monkeypatch.setattr(two_stages, "_ADAPTING_ASSORTED", 30)
     scene = replace(draw_scene(TARGET, 1, seed=7), nuisances={}, full_scale_db=132)
@@ -112,8 +122,14 @@ def test_adapt_makes_a_faint_recorders_leak_a_leak(tmp_path, monkeypatch, labell
     own = [Clip(name=str(leak), samples=samples, sample_rate=100_000, leak=leak) for leak, samples in takes]
     adapted = adapt(own if labelled else own[:1], "ultrasonic", tmp_path / "plant.onnx", epochs=2)
     normal, leaking = replace(scene, noise_seed=1).record(1)
-    assert Detector("ultrasonic").score(leaking, 100_000).verdict == "unsure"
-    assert [Detector(adapted.model).score(take, 100_000).verdict for take in (normal, leaking)] == ["no_leak", "leak"]
+    detector, made = Detector(adapted.model), signals(microphones=2)
+    assert [detector.score(take, 100_000).verdict for take in (normal, leaking)] == ["no_leak", "leak"]
+    loud_db = detector.score(normal, 100_000).floor_db + 60
+    (loud_jet,) = scene.record(1, (60 - scene.snr_db,))
+    for loud in (loud_jet, normal + made.hiss(loud_db), normal + made.noise(loud_db)):
+        stream = detector.stream(100_000, min_leak_s=2)
+        stream.push(np.tile(loud, 3))
+        assert stream.alarm
     alarms, weakest = adapted.report["findings"].values()
     assert alarms.startswith("0 of 6")
     assert 0 <= int(weakest.split()[0]) <= 18

@@ -12,7 +12,17 @@ from leakwise.detection.rule import Rule, Weighting, guards_of
 from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels, total_db
 from leakwise.model.file import Model
 from leakwise.recipes.base import Floats, Recipe
-from leakwise.recipes.evidence import BASELINE_SPREAD, EXCESS, EXCESS_DB, FLOOR, MISMATCH, NETWORK, SHORTFALL, Evidence
+from leakwise.recipes.evidence import (
+    BASELINE_SPREAD,
+    BROAD_EXCESS,
+    EXCESS,
+    EXCESS_DB,
+    FLOOR,
+    MISMATCH,
+    NETWORK,
+    SHORTFALL,
+    Evidence,
+)
 
 
 class Judge:
@@ -84,6 +94,8 @@ class Judge:
                 evidence[BASELINE_SPREAD] = baseline.channels[own].floor_spread_db
                 if math.isfinite(mismatch := float(np.fmax.reduce(np.abs(excess.bands_db)))):
                     evidence[MISMATCH] = mismatch
+                if held := sorted(filter(math.isfinite, excess.bands_db[bands.floor_from :].tolist())):
+                    evidence[BROAD_EXCESS] = held[len(held) // 2]
         judgement = self.rule.judge(evidence, self.recipe)
         return Segment(
             start=span[0],

@@ -39,6 +39,7 @@ EXCESS_DB = "excess_db"  # Present only with a baseline.
 SHORTFALL = "shortfall_spreads"
 BASELINE_SPREAD = "baseline_spread_db"
 MISMATCH = "mismatch_db"  # The band that lies furthest from the baseline, either way.
+BROAD_EXCESS = "broad_excess_db"  # The excess that half of the floor's bands reach.
 BEYOND_FULL_SCALE = "beyond_full_scale"  # 1 if a sample is, else 0.
 # The share of a segment that says nothing. A recipe may give what loud sound masks; the detector adds invalid windows.
 UNHEARD = "unheard_share"

@@ -7,17 +7,21 @@ from leakwise.dsp.jit import kernel
 from leakwise.recipes.base import Floats
 from leakwise.recipes.tones import without_tones
 
+Spectra = NDArray[np.complex64]
+
 BLOCKS = 20
 GROUP = 5  # Bins of the tapered spectrum that are averaged.
-# Columns of a frame's measures. All but PEAKINESS and SWEEP are powers, as if spread over the whole band.
-TOTAL, BAND, UPPER, STEADY, FINE, PEAKINESS, SWEEP, SPECTRUM = range(8)
-MOST_RISE_DB = 20.0  # A band that stands out further is no surer a leak.
+# Columns of a frame's measures. The first five and the spectrum are powers, as if spread over the whole band.
+TOTAL, BAND, UPPER, LULL, FINE, PEAKINESS, SWEEP, COHERENCE, SPECTRUM = range(9)
 _TINY = np.float32(1e-30)
 _RANGE = np.float32(10 ** (-40 / 20)), np.float32(10 ** (70 / 20))
 _TONE_GROUPS = 3  # A peak that falls away within this many groups on either side is a tone.
+_TONE_RATIO = 10  # In one frame, noise seldom lifts a group this far over its neighbours.
+_RESONANCE_BANDS = 2  # Likewise in bands: a bearing's or an insect's ringing, which could hide a leak from the total.
 _BROAD = 0.6  # Broadband sound is the level that 40% of the band reaches.
+_QUIET_SHARE = 0.25  # The quiet stretches are this share of a segment's frames.
 # What these measures read on a second of white noise, against its true level in the band.
-_FLOOR_BIAS_DB, _VALLEY_BIAS_DB, _NOISE_PEAKINESS_DB = -1.3, -2.2, 5.2
+_QUIET_BIAS_DB, _TYPICAL_BIAS_DB, _VALLEY_BIAS_DB, _LULL_BIAS_DB, _NOISE_PEAKINESS_DB = -3.75, -1.3, -2.2, -1.1, 5.2
 _SPILL_DB = 32.0  # Untapered, the whole sound spills into the band at least this far down.
 _IMAGES_DB = 15.0  # A cheap upsampler's images can stand this far above the foot of its filter.
 
@@ -61,36 +65,76 @@ def arrange(rms: Floats, spectrum: Floats, members: NDArray[np.intp], band_scale
 
 @kernel
 def measure(
-    rms: Floats,
-    spectrum: Floats,
-    tapered: NDArray[np.complex64],
-    low: int,
-    high: int,
-    band_scale: float,
-    flat_scale: float,
-) -> tuple[Floats, NDArray[np.complex64]]:
-    """Each frame's powers, and bins `low` to `high` of its tapered spectrum with the tones levelled."""
+    rms: Floats, spectrum: Floats, tapered: Spectra, low: int, high: int, band_scale: float, flat_scale: float
+) -> tuple[Floats, Spectra]:
+    """Each frame's powers, and its tapered spectrum up to the band's end with the tones levelled.
+
+    The band is bins `low` to `high`.
+    """
     groups = tapered.shape[1] // GROUP
-    measures = np.empty((len(rms), SPECTRUM + groups), np.float32)
-    whitened = np.empty((len(rms), high - low), np.complex64)
+    measures = np.zeros((len(rms), SPECTRUM + groups), np.float32)
+    whitened = np.empty((len(rms), high), np.complex64)
     for frame in range(len(rms)):
         power = tapered[frame].real ** 2 + tapered[frame].imag ** 2
         for group in range(groups):
             measures[frame, SPECTRUM + group] = power[group * GROUP : (group + 1) * GROUP].sum() / GROUP
-        least = power[low:high].mean() * np.float32(1e-4) + _TINY  # Bins that hold nothing stay empty.
-        for i in range(low, high):
-            whitened[frame, i - low] = tapered[frame, i] * (np.float32(1) / np.sqrt(power[i] + least))
-        broad = flat_scale * np.sort(spectrum[frame])[int(_BROAD * spectrum.shape[1])]
+        hiss = without_tones(measures[frame, SPECTRUM + low // GROUP : SPECTRUM + high // GROUP], _TONE_GROUPS)
+        least = hiss.mean() * np.float32(1e-4) + _TINY  # Bins that hold nothing stay empty.
+        for i in range(high):
+            whitened[frame, i] = tapered[frame, i] * (np.float32(1) / np.sqrt(power[i] + least))
         measures[frame, TOTAL] = (rms[frame, :BLOCKS] ** 2).mean()
         measures[frame, BAND] = (rms[frame, BLOCKS + 1 : -1] ** 2).mean() * band_scale**2  # Spill lands at the ends.
         measures[frame, UPPER] = (spectrum[frame, 16:32] ** 2).mean() * flat_scale**2
-        measures[frame, FINE] = broad**2
-        measures[frame, STEADY] = min(broad, band_scale * rms[frame, BLOCKS:].min()) ** 2
+        measures[frame, LULL] = (band_scale * rms[frame, BLOCKS:].min()) ** 2
+        measures[frame, FINE] = (flat_scale * np.sort(spectrum[frame])[int(_BROAD * spectrum.shape[1])]) ** 2
     return measures, whitened
 
 
 @kernel
-def measure_envelopes(measures: Floats, envelopes: NDArray[np.complex64]) -> None:
+def symmetries(measures: Floats, whitened: Spectra, low: int, rates: NDArray[np.intp]) -> Spectra:
+    """How far each frame's band, from bin `low`, mirrors the spectrum about half of each of `rates`, in bins.
+
+    The size is near 1 for the image that a linear upsampler leaves, and the phase is then the same in every frame.
+    Repeating samples leaves several images of opposite signs, so each rate has a second column, which is blind to sign.
+    A drive's harmonics can mirror each other too, so tones are left out.
+    """
+    result = np.empty((len(measures), 2 * len(rates)), np.complex64)
+    first = low // GROUP
+    for frame in range(len(measures)):
+        z = whitened[frame]
+        powers = measures[frame, SPECTRUM + first : SPECTRUM + len(z) // GROUP]
+        is_hiss = powers < _TONE_RATIO * without_tones(powers, _TONE_GROUPS)
+        for column, rate in enumerate(rates):
+            total, unsigned, count = np.complex64(0), np.complex64(0), 1
+            for group in range(max(first, rate // 2 // GROUP + 1), min(len(z), rate) // GROUP):
+                if is_hiss[group - first]:
+                    for i in range(group * GROUP, (group + 1) * GROUP):
+                        product = z[i] * z[rate - i]
+                        total += product
+                        unsigned += product * product
+                    count += GROUP
+            result[frame, 2 * column] = total / count
+            result[frame, 2 * column + 1] = unsigned / count
+    return result
+
+
+@kernel
+def measure_coherence(measures: Floats, pairs: NDArray[np.intp], correlations: Spectra, coherent: float) -> None:
+    """Fill in COHERENCE: the highest peak of a frame's whitened cross-correlation with another microphone's.
+
+    A pair that is `coherent` with no delay may be one signal twice, or share electrical noise, and is passed over.
+    """
+    for pair in range(len(pairs)):
+        power = correlations[pair].real ** 2 + correlations[pair].imag ** 2
+        delay = power.argmax()
+        peak = np.sqrt(power[delay])
+        if peak < coherent or 1 < delay < len(power) - 1:
+            for frame in pairs[pair]:
+                measures[frame, COHERENCE] = max(measures[frame, COHERENCE], peak)
+
+
+@kernel
+def measure_envelopes(measures: Floats, envelopes: Spectra) -> None:
     """Fill in two measures of how each whitened envelope differs from noise.
 
     PEAKINESS is its fourth moment over its second squared: least for a slow sweep, most for a click. SWEEP is how
@@ -111,30 +155,53 @@ def measure_envelopes(measures: Floats, envelopes: NDArray[np.complex64]) -> Non
 def _cliffs(smooth: Floats, low: int, step: int, lowest_foot: float) -> tuple[float, float]:
     """The steepest drop over `step` groups that starts just inside the band, and the same from a level shelf.
 
-    A slope that was already falling does not count: that is the skirt of audible sound.
+    A slope that was already falling does not count: that is the skirt of audible sound. Nor is a hump a shelf.
     """
     cliff = shelf = 0.0
     for i in range(low + step // 8, low + step):
         drop = smooth[i] - max(smooth[i + step : i + step + step // 4].max(), lowest_foot)
         fall_before = smooth[i - step] - smooth[i]
         cliff = max(cliff, drop - max(0.0, fall_before))
-        shelf = max(shelf, drop - abs(fall_before))
+        climb = max(0.0, smooth[i] - smooth[max(0, i - 2 * step)])
+        shelf = max(shelf, drop - abs(fall_before) - climb)
     return cliff, shelf
 
 
 @kernel
-def summarise(ranked: Floats, low: int, high: int) -> tuple[Floats, tuple[float, ...]]:
-    """A segment's spectrum without tones, then its floor and cues in the recipe's order.
+def _quantile(ranked: Floats, share: float) -> Floats:
+    """Of each sorted column. On noise it reads alike from five frames and from ten."""
+    place = min(max(share * (len(ranked) + 0.4) - 0.7, 0.0), len(ranked) - 1.0)
+    below = int(place)
+    above = min(below + 1, len(ranked) - 1)
+    return ranked[below] + np.float32(place - below) * (ranked[above] - ranked[below])
 
-    `ranked` holds its measures in decibels, with each column sorted. The band is groups `low` to `high`.
+
+@kernel
+def _band_powers(levels_db: Floats, edges: NDArray[np.intp]) -> NDArray[np.float64]:
+    """The power of the hiss in each band: first tones are taken out, then resonances."""
+    power = 10 ** (without_tones(levels_db, _TONE_GROUPS) / 10)
+    densities = np.empty(len(edges) - 1, np.float32)
+    for band in range(len(densities)):
+        densities[band] = power[edges[band] : edges[band + 1]].mean()
+    return without_tones(densities, _RESONANCE_BANDS) * (edges[1:] - edges[:-1]) / (edges[-1] - edges[0])
+
+
+@kernel
+def summarise(ranked: Floats, edges: NDArray[np.intp]) -> tuple[NDArray[np.float64], float, tuple[float, ...]]:
+    """A segment's quiet spectrum, its total, and the measured cues.
+
+    `ranked` holds its measures in decibels, with each column sorted. `edges` are those of the bands, in groups.
     """
-    quiet, frames, step = int(0.15 * len(ranked)), len(ranked), (high - low) // 5
-    typical = (ranked[(frames - 1) // 2] + ranked[frames // 2]) / np.float32(2)
+    low, high = edges[0], edges[-1]
+    quiet, typical, loud = _quantile(ranked, _QUIET_SHARE), _quantile(ranked, 0.5), _quantile(ranked, 1 - _QUIET_SHARE)
+    bands = _band_powers(quiet[SPECTRUM:] - np.float32(_QUIET_BIAS_DB), edges)
+    floor = 10 * np.log10(bands.sum())
+
+    step = (high - low) // 5
     levels = typical[SPECTRUM:]
     smooth = without_tones(levels, _TONE_GROUPS)
     tones = levels[low:high] - smooth[low:high]
-    broad = np.sort(smooth[low:high])[int(_BROAD * (high - low))]
-    floor = min(ranked[quiet, STEADY], broad) - _FLOOR_BIAS_DB
+    broad = np.sort(smooth[low:high])[int(_BROAD * (high - low))] - _TYPICAL_BIAS_DB
     valley = np.inf
     for i in range(low // 10, low - step // 2 - 1):
         valley = min(valley, smooth[i : i + step // 2].mean() - _VALLEY_BIAS_DB)
@@ -142,17 +209,22 @@ def summarise(ranked: Floats, low: int, high: int) -> tuple[Floats, tuple[float,
     if typical[UPPER] > typical[TOTAL] - _SPILL_DB:  # A sweep can be there whenever the tapered piece is not.
         upper = max(upper, typical[UPPER])
     cliff, shelf = _cliffs(smooth, low, step, upper - _IMAGES_DB)
-    return smooth, (
-        float(floor),
-        float(min(max(floor - valley, 0), MOST_RISE_DB)),
-        float(ranked[frames - 1 - quiet, BAND] - ranked[quiet, BAND]),
-        float(tones.max()),
-        float(tones.mean()),
-        float(broad - _FLOOR_BIAS_DB - typical[FINE]),
-        float(typical[PEAKINESS] - _NOISE_PEAKINESS_DB),
-        float(10 ** (typical[SWEEP] / 10)),
-        float(cliff),
-        float(shelf),
-        float(upper),
-        float(typical[TOTAL]),
+    return (
+        10 * np.log10(bands),
+        floor,
+        (
+            float(max(broad - valley, 0)),
+            float(loud[BAND] - quiet[BAND]),
+            float(floor - (quiet[LULL] - _LULL_BIAS_DB)),
+            float(tones.max()),
+            float(tones.mean()),
+            float(broad - typical[FINE]),
+            float(typical[PEAKINESS] - _NOISE_PEAKINESS_DB),
+            float(10 ** (typical[SWEEP] / 10)),
+            float(10 ** (typical[COHERENCE] / 10)),
+            float(cliff),
+            float(shelf),
+            float(upper),
+            float(typical[TOTAL]),
+        ),
     )

@@ -12,29 +12,21 @@ from numpy.typing import NDArray
 from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, ultrasonic_patterns
 from leakwise.recipes.base import Bands, Floats, Inputs, Recipe
-from leakwise.recipes.evidence import NETWORK, Cue, Evidence, Guard
+from leakwise.recipes.evidence import FLOOR, Cue, Evidence, Guard
+from leakwise.recipes.ultrasonic.cues import COHERENT, EXTERNAL, GUARDS, LOUDEST_SELF_NOISE_DB, MEASURED, MIRROR
 
 # The patterns' transform is untapered, so loud audible sound spills into their band about 45 dB down. The evidence
 # therefore has a tapered spectrum of its own, from the first fifth of each frame.
 _TAPERED_SHARE = 5
-_TONE_DB = 15.0
 _SPECTRUM_BANDS = 12
-_SWEEP = "The ultrasound is a sweeping tone, as from a ranging sensor, and not a hiss."
-_CLICKS = "The ultrasound is a fast train of clicks, as from a bearing or sparking, and not a hiss."
-_COMB = "The ultrasound is a dense comb of tones, as from power electronics, and not a hiss."
-_MASKED = "Sweeps or bursts far louder than the hiss fill most frames, so the network cannot hear it."
-_GUARDS = (
-    # Noise has a peakiness of 0, give or take 0.2, and a sweep of about 0.12.
-    Guard(name="slow_sweep", withholds="leak", cue="peakiness_db", side="below", limit=-0.9, reason=_SWEEP),
-    Guard(name="sweep", withholds="leak", cue="sweep", side="above", limit=0.3, reason=_SWEEP),
-    Guard(name="clicks", withholds="leak", cue="peakiness_db", side="above", limit=2.0, reason=_CLICKS),
-    Guard(name="comb", withholds="leak", cue="comb_db", side="above", limit=10.0, reason=_COMB),
-    Guard(name="lines", withholds="leak", cue="lines_db", side="above", limit=3.0, reason=_COMB),
-    Guard(name="masked", withholds="leak", cue="lines_db", side="below", limit=-15.0, reason=_MASKED),
-)
-_FILTER_CLIFF_DB = 35.0  # In 4 kHz: nothing in air, and no microphone, falls this fast.
-# The rounding noise of 16-bit samples, with dither, lies under -98 dBFS, and hides all but the top of a cliff.
-_SHELF_DB, _SIXTEEN_BIT_DB = 6.0, -98.0
+_TONE_DB, _BURSTS_DB = 15.0, 6.0  # From here they are worth a mention.
+# Signs of upsampling. Every slower rate in common use divides one of these.
+_SLOW_RATES = (44_100, 48_000, 64_000)
+_MIRRORED = 0.15  # True ultrasound reads about 0.
+_OFF_RATE_BINS = 13  # Well beyond the taper's main lobe.
+_CLIFF_DB, _SHELF_DB = 35.0, 20.0  # In 4 kHz: nothing in air, and no microphone, falls this fast.
+# The rounding noise of 16-bit samples, at any rate and with or without dither, hides all but the top of a cliff.
+_ROUNDING_DB, _SHELF_OVER_ROUNDING_DB = (-114.0, -98.0), 8.0
 _EMPTY_BELOW_DB = 100.0  # Under the whole sound: more than any microphone's range.
 
 
@@ -45,25 +37,25 @@ def _kernels() -> Any:
     return kernels
 
 
+def _neighbours(members: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Each window with the next microphone's, (pairs, 2). Repeats that only fill a set make no pair."""
+    pairs = np.stack([members, np.roll(members, -1, axis=1)], axis=2)
+    return pairs[pairs[..., 0] != pairs[..., 1]]
+
+
+def _mirror(symmetries: Floats) -> float:
+    """From frames' symmetries. A click is symmetric about every frequency, so rates nearby count against it."""
+    at_rates, nearby = np.abs(symmetries.sum(axis=0).view(np.complex64)).reshape(2, -1)
+    return max(0.0, float(at_rates.max() - 2 * nearby.mean())) / len(symmetries) if len(nearby) else 0.0
+
+
 @dataclass(frozen=True, kw_only=True)
 class UltrasonicRecipe(Recipe):
     """Frames of several microphones, heard in `band` (Hz), which the paper's weighting multiplies by `gain`."""
 
     method: ClassVar[str] = "ultrasonic"
-    cues: ClassVar[tuple[Cue, ...]] = (
-        Cue("rise_db", "band's rise over the sound below it", "dB", +1),
-        Cue("spread_db", "band's unsteadiness", "dB"),
-        Cue("tone_db", "strongest tone in the band", "dB"),
-        Cue("comb_db", "mean height of tones in the band", "dB"),
-        Cue("lines_db", "depth between close spectral lines", "dB"),
-        Cue("peakiness_db", "peakiness beyond that of noise", "dB"),
-        Cue("sweep", "likeness to a gliding tone", "of 1"),
-        Cue("cliff_db", "drop at the top of the audio range", "dB"),
-        Cue("shelf_db", "drop there from a level shelf", "dB"),
-        Cue("upper_db", "level in the middle of the band", "dBFS"),
-        Cue("total_db", "level of the whole sound", "dBFS"),
-    )
-    guards: ClassVar[tuple[Guard, ...]] = _GUARDS
+    cues: ClassVar[tuple[Cue, ...]] = (*MEASURED, MIRROR, EXTERNAL)
+    guards: ClassVar[tuple[Guard, ...]] = GUARDS
     adapts_network: ClassVar[bool] = True
     claims_rates_from: ClassVar[float] = 88_200
 
@@ -72,6 +64,7 @@ class UltrasonicRecipe(Recipe):
     microphones: int = 4
     segment_s: float = 1.0
     min_valid_s: float = 0.5
+    persistence: int = 10  # An air gun or a valve's exhaust blows for a few seconds; a leak never stops.
     band: tuple[float, float] = (20_000.0, 40_000.0)
     gain: float = 1.0
 
@@ -110,33 +103,34 @@ class UltrasonicRecipe(Recipe):
         piece = windows[:, : len(self._taper)]
         tapered = np.fft.rfft((piece - piece.mean(axis=1, keepdims=True)) * self._taper, norm="forward")
         measures, whitened = _kernels().measure(rms, spectrum, tapered, *self._bins, *self._scales)
-        _kernels().measure_envelopes(measures, np.fft.ifft(whitened))
-        return self._arranged(rms, spectrum, members), measures
+        in_band = whitened[:, self._bins[0] :]
+        _kernels().measure_envelopes(measures, np.fft.ifft(in_band))
+        if len(pairs := _neighbours(members)):
+            correlations = np.fft.ifft(in_band[pairs[:, 0]] * in_band[pairs[:, 1]].conj())
+            _kernels().measure_coherence(measures, pairs, correlations, COHERENT)
+        symmetries = _kernels().symmetries(measures, whitened, self._bins[0], self._slow_rates)
+        return self._arranged(rms, spectrum, members), np.hstack([symmetries.view(np.float32), measures])
 
     def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
-        ranked = 10 * np.log10(np.sort(measures, axis=0) + np.float32(1e-30))
-        low, high = (edge // _kernels().GROUP for edge in self._bins)
-        smooth, (floor_db, *values) = _kernels().summarise(ranked, low, high)
-        edges = np.round(self.bands.edges_hz * low / self.band[0]).astype(np.intp)
-        power = np.add.reduceat(10 ** (smooth[: edges[-1]].astype(np.float64) / 10), edges[:-1])
-        levels_db = floor_db + 10 * np.log10(power / power.sum())
-        return dict(zip((cue.name for cue in self.cues), values, strict=True)), levels_db
+        split = 4 * len(self._slow_rates)  # Two complex symmetries for each.
+        ranked = 10 * np.log10(np.sort(measures[:, split:], axis=0) + np.float32(1e-30))
+        levels_db, floor_db, values = _kernels().summarise(ranked, self._band_edges)
+        cues = dict(zip((cue.name for cue in MEASURED), values, strict=True))
+        cues[MIRROR.name] = _mirror(measures[:, :split])
+        cues[EXTERNAL.name] = float(cues["coherence"] >= COHERENT or floor_db > LOUDEST_SELF_NOISE_DB)
+        return cues, levels_db
 
     def describe(self, evidence: Evidence) -> list[str]:
         sentences = [
-            f"The steady hiss from {self._band_name} is at {evidence['floor_db']:.0f} dBFS, and the whole sound at "
+            f"The steady hiss from {self._band_name} is at {evidence[FLOOR.name]:.0f} dBFS, and the whole sound at "
             f"{evidence['total_db']:.0f} dBFS."
         ]
-        if (rise := evidence["rise_db"]) >= 6:
-            more = " or more" if rise >= _kernels().MOST_RISE_DB else ""
-            sentences.append(f"It stands {rise:.0f} dB{more} above the quietest sound below it, as a gas jet's does.")
+        if evidence["coherence"] >= COHERENT:
+            sentences.append("Two microphones hear the same ultrasound, so it is not their own noise.")
         if evidence["tone_db"] >= _TONE_DB:
             sentences.append("The band also holds a tone, as from a motor drive or a bearing, which is not counted.")
-        if evidence["spread_db"] >= 6:
+        if evidence["spread_db"] >= _BURSTS_DB:
             sentences.append(f"Bursts lift the band by {evidence['spread_db']:.0f} dB; a leak is what lies between.")
-        if NETWORK.name in evidence:
-            opinion = "a leak" if evidence[NETWORK.name] > 0 else "no leak"
-            sentences.append(f"The network, which is deaf to gain, hears {opinion} in most frames.")
         return sentences
 
     def input_names(self) -> dict[str, tuple[str, ...]]:
@@ -147,14 +141,22 @@ class UltrasonicRecipe(Recipe):
         }
 
     def missing_band(self, evidence: Evidence) -> str | None:
-        least_shelf = _SHELF_DB + 1.5 * max(0.0, evidence["floor_db"] - _SIXTEEN_BIT_DB)
-        cut_off = evidence["cliff_db"] > _FILTER_CLIFF_DB or evidence["shelf_db"] > least_shelf
-        if not cut_off and evidence["upper_db"] > evidence["total_db"] - _EMPTY_BELOW_DB:
-            return None
-        return (
-            f"Most of the band from {self._band_name} is empty, without even a microphone's own noise: the recording "
-            f"was upsampled from a slower one, or filtered. Record at {self.lowest_rate:g} Hz or more, unfiltered."
-        )
+        advice = f"Record at {self.lowest_rate:g} Hz or more, unfiltered."
+        if evidence[MIRROR.name] > _MIRRORED:
+            return (
+                f"The band from {self._band_name} holds only a mirror image of audible sound: the recording was "
+                f"upsampled from a slower one. {advice}"
+            )
+        is_rounding = _ROUNDING_DB[0] < evidence["upper_db"] < _ROUNDING_DB[1]
+        shelf_limit_db = _SHELF_OVER_ROUNDING_DB if is_rounding else _SHELF_DB
+        is_cut_off = evidence["cliff_db"] > _CLIFF_DB or evidence["shelf_db"] > shelf_limit_db
+        is_empty = evidence["upper_db"] < evidence["total_db"] - _EMPTY_BELOW_DB
+        if is_cut_off or is_empty:
+            return (
+                f"Most of the band from {self._band_name} is empty, without even a microphone's own noise: the "
+                f"recording was upsampled from a slower one, or filtered. {advice}"
+            )
+        return None
 
     def _patterns(self, windows: Floats) -> tuple[Floats, Floats]:
         """Each single microphone's patterns, (m, 40)."""
@@ -184,6 +186,18 @@ class UltrasonicRecipe(Recipe):
         """The band's edges in the tapered spectrum."""
         per_hz = self.window // _TAPERED_SHARE / self.sample_rate
         return round(self.band[0] * per_hz), round(self.band[1] * per_hz)
+
+    @cached_property
+    def _band_edges(self) -> NDArray[np.intp]:
+        """Those of the quiet spectrum, in groups of bins."""
+        return np.round(self.bands.edges_hz * self._bins[0] / self.band[0] / _kernels().GROUP).astype(np.intp)
+
+    @cached_property
+    def _slow_rates(self) -> NDArray[np.intp]:
+        """The slow rates that would leave images in the band, then one near each, in bins."""
+        rates = [rate for rate in _SLOW_RATES if 1.5 * self.band[0] < rate < 1.7 * self.band[1]]
+        bins = np.round(np.array(rates) * self._bins[0] / self.band[0]).astype(np.intp)
+        return np.concatenate([bins, bins + _OFF_RATE_BINS])
 
     @cached_property
     def _taper(self) -> Floats:

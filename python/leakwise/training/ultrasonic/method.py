@@ -10,16 +10,19 @@ import torch
 
 from leakwise._support.errors import LeakwiseError
 from leakwise.datasets.clips import Clip
+from leakwise.detection.rule import Rule
 from leakwise.model.file import Model
 from leakwise.recipes.base import Floats
-from leakwise.simulation.ultrasonic.scenes import SOURCE, TARGET, Plant
+from leakwise.simulation.ultrasonic.scenes import FIELD, TARGET, Plant
 from leakwise.training.adaptation import Adaptation
 from leakwise.training.examples import Examples
 from leakwise.training.method import Method, Validation
 from leakwise.training.networks.base import LeakNetwork
 from leakwise.training.networks.loop import History, Schedule, fit_network
 from leakwise.training.run import Run
+from leakwise.training.trials import Trials
 from leakwise.training.ultrasonic import adaptation
+from leakwise.training.ultrasonic.levels import Levels, against_own_baselines
 from leakwise.training.ultrasonic.material import examples_of, simulated_examples, with_fewer_microphones
 from leakwise.training.ultrasonic.networks import (
     PATTERNS,
@@ -61,6 +64,7 @@ class UltrasonicMethod(Method):
     defaults: ClassVar[dict[str, Any]] = {
         "architecture": Architecture(),
         "transfer": Transfer(),
+        "levels": Levels(),
         "pretraining": Schedule(),
         "training": Schedule(),
         "finishing": Schedule(epochs=6, cosine_decay=True),
@@ -98,11 +102,20 @@ class UltrasonicMethod(Method):
             self._fit_rehearsing(network, fresh, source, transfer.rehearsal, self.settings["finishing"], run)
         return network
 
+    def trials(self, model: Model, clips: Sequence[Clip], other_sounds: Sequence[Clip]) -> Trials:
+        trials = super().trials(model, clips, other_sounds)
+        if not self.settings["levels"].pinned:
+            return trials
+        return replace(trials, with_baseline=against_own_baselines(model, clips))
+
+    def fit_rule(self, trials: Trials) -> Rule:
+        return self.settings["levels"].applied_to(super().fit_rule(trials))
+
     def source_examples(self, clips: Sequence[Clip], run: Run) -> Examples:
         transfer = self.settings["transfer"]
         parts = [self.store.examples(clips)] if clips else []
         if transfer.source_scenes or transfer.assorted_clips:
-            parts.append(self._simulate(SOURCE, transfer.source_scenes, transfer.assorted_clips, run))
+            parts.append(self._simulate(FIELD, transfer.source_scenes, transfer.assorted_clips, run))
         if not parts:
             raise LeakwiseError(
                 'Stage 1 has nothing to learn from. Give some recordings the domain "source", or raise '
@@ -155,12 +168,12 @@ class UltrasonicMethod(Method):
             return network
         network = copy.deepcopy(network)
         network.freeze_maps(self.settings["transfer"].frozen)
-        source = self._simulate(SOURCE, _ADAPTING_SCENES, _ADAPTING_ASSORTED, run)
+        source = self._simulate(FIELD, _ADAPTING_SCENES, _ADAPTING_ASSORTED, run)
         self._fit_rehearsing(network, self.store.examples(clips), source, 1.0, _ADAPTING, run)
         return network
 
     def _simulate(self, plant: Plant, scenes: int, assorted: int, run: Run) -> Examples:
-        if (key := (plant.domain, scenes, assorted, run.seed)) not in self._simulated:
+        if (key := (plant.name, scenes, assorted, run.seed)) not in self._simulated:
             fewer = self.settings["transfer"].fewer_microphones
             self._simulated[key] = simulated_examples(self.recipe, plant, scenes, assorted, fewer, run)
         return self._simulated[key]
