@@ -1,6 +1,6 @@
 """Surveys fleets put together from real recordings, morning by morning, beside the rule "6 dB up for three nights".
 
-python bench/survey_accuracy.py DATA    # DATA holds loggers/ and ambient/, each with labels.csv
+python bench/survey_accuracy.py DATA    # DATA holds loggers/ and ambient/, each with labels.csv. It takes some minutes.
 
 The survey's thresholds were chosen on seeds 0 to 5. The default seeds chose nothing, but use the same recordings.
 """
