@@ -168,6 +168,7 @@ class Baseline:
         ]
         return replace(self, channels=tuple(channels))
 
+    @cached_property
     def pooled(self) -> Self:
         """One channel that stands for any of this baseline's, with their differences in its spread."""
         if len(self.channels) == 1:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import NamedTuple
 
 from leakwise.detection.result import Event, Segment
@@ -110,7 +109,7 @@ def conclude_recording(segments: Sequence[Segment], alarm: Alarm, channel: int) 
         return Conclusion("leak", max(run.probability for run in runs), events, _typical(inside or segments))
     never_stops = 2 * len(leaking) >= len(segments) and all(segment.verdict != "no_leak" for segment in segments)
     if alarm.is_too_soon and never_stops:
-        probability = fmean(segment.probability for segment in leaking)
+        probability = _mean_probability(leaking)
         event = Event(start=leaking[0].start, end=leaking[-1].end, channel=channel, probability=probability)
         return Conclusion("leak", probability, [event], _typical(leaking))
     return _without_event(segments, alarm)
@@ -137,14 +136,14 @@ def _without_event(segments: Sequence[Segment], alarm: Alarm) -> Conclusion:
     is_mostly_clear = 2 * len(clear) >= len(segments)
     if is_mostly_clear and _has_stopped(leaking, segments) and not _may_have_lasted(segments, alarm):
         remark = f"For {sum(s.heard_s for s in leaking):g} s it sounds like a leak, but that stops." if leaking else ""
-        return Conclusion("no_leak", fmean(segment.probability for segment in clear), [], _typical(clear), remark)
+        return Conclusion("no_leak", _mean_probability(clear), [], _typical(clear), remark)
     remark = ""
     if leaking:
         remark = (
             f"For {sum(segment.heard_s for segment in leaking):g} s it sounds like a leak, but a leak must last "
             f"{alarm.rise_s:g} s. Record for longer."
         )
-    probability = fmean(segment.probability for segment in segments)
+    probability = _mean_probability(segments)
     return Conclusion("unsure", probability, [], _typical(suspects or unsure or segments), remark)
 
 
@@ -171,3 +170,7 @@ def _may_have_lasted(segments: Sequence[Segment], alarm: Alarm) -> bool:
 
 def _typical(segments: Sequence[Segment]) -> Segment:
     return sorted(segments, key=lambda segment: segment.probability)[len(segments) // 2]
+
+
+def _mean_probability(segments: Sequence[Segment]) -> float:
+    return sum(segment.probability for segment in segments) / len(segments)

@@ -34,8 +34,7 @@ class Judge:
         self.knows_gain = is_given or rule.unknown_gain is None
         self._baseline = baseline
         if baseline and rule.unknown_gain and not is_given:
-            self._baseline = baseline.pooled().widened(rule.unknown_gain.spread_db)
-        self._pooled = self._baseline and self._baseline.pooled()
+            self._baseline = baseline.pooled.widened(rule.unknown_gain.spread_db)
         self.own_network_gain = None if is_given else self.network_gains(1)  # For windows that belong to no channel.
 
     @classmethod
@@ -69,15 +68,16 @@ class Judge:
 
     def baseline(self, channels: int) -> Baseline | None:
         """For a recording with this many channels. A model's own baseline serves any number, as one pooled channel."""
-        return self._baseline if self._baseline and len(self._baseline.channels) == channels else self._pooled
+        baseline = self._baseline
+        return baseline.pooled if baseline and len(baseline.channels) != channels else baseline
 
     def network_gains(self, channels: int) -> Floats | None:
         """What brings each channel's usual level to the one that the network was trained on; None if all are 1."""
         baseline, trained_db = self.baseline(channels), self.model.network_floor_db
         if baseline is None or trained_db is None:
             return None
-        gains_db = np.array([trained_db - channel.floor_db for channel in baseline.channels])
-        return np.resize(10 ** (gains_db / 20), channels).astype(np.float32) if gains_db.any() else None
+        gains = [10 ** ((trained_db - channel.floor_db) / 20) for channel in baseline.channels]
+        return None if set(gains) == {1} else np.array(gains * (channels // len(gains)), np.float32)
 
     def segment(
         self, cues: Evidence, levels: Levels, channel: int, channels: int, span: tuple[float, float], heard_s: float

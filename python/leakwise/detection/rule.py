@@ -128,8 +128,10 @@ class Rule:
         }
         tripped = []
         for guard in guards_of(recipe):
+            if guard.withholds != verdict or not applies[guard.applies]:
+                continue
             limit, value = self.guards.get(guard.name), evidence.get(guard.cue)
-            if limit is None or value is None or guard.withholds != verdict or not applies[guard.applies]:
+            if limit is None or value is None:
                 continue
             is_past = value > limit if guard.side == "above" else value < limit
             if is_past:

@@ -84,7 +84,7 @@ class QuietSpectrum:
 
 def stored_levels(levels: Iterable[float]) -> tuple[float | None, ...]:
     """Levels as strict JSON holds them."""
-    return tuple(level if math.isfinite(level) else None for level in levels)
+    return tuple([level if math.isfinite(level) else None for level in levels])
 
 
 def total_db(levels: Levels) -> Levels:

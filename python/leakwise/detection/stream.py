@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -257,25 +258,33 @@ class Stream:
             track.finish()
 
     def _score(self, windows: Windows) -> tuple[NDArray[np.float64], Floats]:
-        recipe, valid = self._recipe, windows.valid
-        times = self._origin_s + np.arange(self._windows, self._windows + valid.shape[1]) * recipe.window_s
-        self._windows += len(times)
-        scores = np.full(valid.shape, np.nan, np.float32)
-        measures = np.empty(0, np.float32)
-        counts = valid.sum(axis=1).tolist()
-        members, rows = network_members(valid, recipe.microphones)
-        if len(rows):
-            live = windows.samples.reshape(-1, recipe.window) if len(rows) == valid.size else windows.samples[valid]
-            gains = None if self._gains is None else self._gains.repeat(counts)[:, None]
-            inputs, measures = recipe.analyse(live, members, gains)
-            scores[valid] = self._judge.model.network(inputs)[rows]
-        first = 0
-        for track, count in zip(self._tracks, counts, strict=True):
-            scored = Scored(times, scores[track.channel], windows.faults[track.channel])
-            track.add(scored, measures[first : first + count])
-            track.forget(times[-1] - self._keep_s)
-            first += count
+        window_s, count = self._recipe.window_s, windows.faults.shape[1]
+        times = np.array([self._origin_s + (self._windows + index) * window_s for index in range(count)])
+        self._windows += count
+        scores, measures = self._heard(windows)
+        forget_before = self._origin_s + (self._windows - 1) * window_s - self._keep_s
+        for track, own_measures in zip(self._tracks, measures, strict=True):
+            track.add(Scored(times, scores[track.channel], windows.faults[track.channel]), own_measures)
+            track.forget(forget_before)
         return times, scores
+
+    def _heard(self, windows: Windows) -> tuple[Floats, list[Floats]]:
+        """The scores, (channels, n), and each channel's measures of its valid windows."""
+        recipe, valid = self._recipe, windows.valid
+        counts = list(map(sum, valid.tolist()))
+        if not any(counts):
+            return np.full(valid.shape, np.nan, np.float32), [np.empty(0, np.float32)] * len(counts)
+        all_valid = sum(counts) == valid.size
+        live = windows.samples.reshape(-1, recipe.window) if all_valid else windows.samples[valid]
+        members, rows = network_members(valid, recipe.microphones)
+        gains = None if self._gains is None else self._gains.repeat(counts)[:, None]
+        inputs, measures = recipe.analyse(live, members, gains)
+        scores = self._judge.model.network(inputs)[rows]
+        if not all_valid:
+            found, scores = scores, np.full(valid.shape, np.nan, np.float32)
+            scores[valid] = found
+        ends = pairwise(accumulate(counts, initial=0))
+        return scores.reshape(valid.shape), [measures[first:stop] for first, stop in ends]
 
     def _summary(self, scope: Scope, facts: dict[str, Any]) -> Result:
         scope.must_last = self._min_leak_s is not None

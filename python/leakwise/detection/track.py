@@ -126,10 +126,10 @@ class Track:
         cues[NETWORK.name] = math.log(median / (1 - median))
         valid_share = len(valid) / (len(borrowed) + own)
         cues[UNHEARD] = 1 - (1 - cues.get(UNHEARD, 0.0)) * valid_share
-        cues[BEYOND_FULL_SCALE] = float(any(faults & OVERSIZED for faults in stretch.faults))
+        cues[BEYOND_FULL_SCALE] = float(max(stretch.faults) >= OVERSIZED)  # It is the highest flag.
         span = stretch.times[0], stretch.times[-1] + recipe.window_s
         return self._judge.segment(cues, levels, self.channel, self._channels, span, own * recipe.window_s)
 
 
 def _valid(scores: list[float]) -> list[float]:
-    return [score for score in scores if not math.isnan(score)]
+    return [score for score in scores if score == score]  # Only NaN differs from itself.

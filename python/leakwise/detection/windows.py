@@ -52,8 +52,9 @@ def network_members(valid: NDArray[np.bool_], microphones: int) -> tuple[NDArray
     (rows, microphones), and the row of each window.
     """
     count = np.count_nonzero(valid)
-    if microphones == 1:
-        return np.arange(count)[:, None], np.arange(count)
+    if microphones == 1 or (count == valid.size and len(valid) == microphones):  # The usual cases, without a search.
+        windows = np.arange(count)
+        return windows.reshape(microphones, -1).T.copy(), windows % max(1, count // microphones)
     channel, time = np.nonzero(valid)
     _, row, size = np.unique(channel // microphones * valid.shape[1] + time, return_inverse=True, return_counts=True)
     by_row = np.argsort(row, kind="stable")

@@ -181,7 +181,7 @@ def _adapted(base: Model, adaptation: Adaptation, clips: Sequence[Clip], run: Ru
 
 
 def _usual_floor_db(model: Model) -> float:
-    return Baseline.from_dict(model.baseline or {}).pooled().channels[0].floor_db
+    return Baseline.from_dict(model.baseline or {}).pooled.channels[0].floor_db
 
 
 def _check(

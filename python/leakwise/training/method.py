@@ -86,7 +86,7 @@ class Method(ABC):
         samples = self.store.examples(clips[:: max(1, len(clips) // 16)]).inputs
         model = with_rule(Model(recipe=self.recipe, network=export(network, samples)), self.settings["rule"].unfitted)
         baseline = baseline_for_model(model, filter(self.tested, clips))
-        floor_db = baseline.pooled().channels[0].floor_db if self.recipe.hears_level else None
+        floor_db = baseline.pooled.channels[0].floor_db if self.recipe.hears_level else None
         return replace(model, baseline=baseline.to_dict(), network_floor_db=floor_db)
 
     def trials(self, model: Model, clips: Sequence[Clip], other_sounds: Sequence[Clip]) -> Trials:

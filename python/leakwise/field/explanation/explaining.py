@@ -190,7 +190,7 @@ def _findings(detector: Detector, segment: Segment) -> tuple[Finding, ...]:
             findings.append(Finding(cue, evidence[cue.name], usual, weight * departure if weight else None))
     # The rest of the log-odds is the level's. Its usual ranges move with the sensor's gain.
     rest = weighting.log_odds(evidence) - sum(finding.push or 0.0 for finding in findings)
-    own_floor_db = Baseline.from_dict(detector.model.baseline or {}).pooled().channels[0].floor_db
+    own_floor_db = Baseline.from_dict(detector.model.baseline or {}).pooled.channels[0].floor_db
     gain_db = evidence[FLOOR.name] - evidence[EXCESS_DB] - own_floor_db if EXCESS_DB in evidence else 0.0
     floors = {label: (low + gain_db, high + gain_db) for label, (low, high) in _usual(rule, FLOOR).items()}
     findings.append(Finding(FLOOR, evidence[FLOOR.name], floors, rest if EXCESS.name in weighting.weights else None))
