@@ -13,6 +13,7 @@ constexpr size_t kToneReach = 3, kFine = 2, kCoarse = 32;
 constexpr double kLow = 0.1, kQuiet = 1.0 / 3, kMiddle = 0.5, kTypical = 0.65, kLoud = 0.9;
 // A frame this many times louder than the quiet level hides what lies under it; one as much fainter has faded.
 constexpr double kPartlyUnheard = 2, kUnheard = 8;
+constexpr size_t kBandsOverRumble = 2;   // Of those under the floor's.
 constexpr double kRoundingShare = 1e-6;  // Of the mean bin. A fainter one holds only rounding noise.
 
 double rank(const float* column, size_t rows, size_t stride, double share) {
@@ -165,13 +166,15 @@ void steady_noise(const float* power, size_t frames, size_t stride, const std::v
     everything += with_tones;
     floor += band >= floor_from ? level : 0;
   }
+  // Rumble says nothing of whether a sensor passes the floor's bands.
+  const size_t above_rumble = edges[floor_from - std::min(floor_from, kBandsOverRumble)];
   const double cues[kSteadyNoiseCues] = {
       decibels(floor / everything),
       wander_db(sound, quiet.data(), heard.frames),
       decibels(powers.ranked(powers.hiss, kLoud) / powers.ranked(powers.hiss, kLow)),
       1 - noise_share(first_hiss, bins),
       1 - noise_share(0, bins),
-      decibels(noise_in(bins / 3, bins) / noise_in(0, bins)),
+      decibels(noise_in(bins / 3, bins) / noise_in(above_rumble, bins)),
       depth_db(noise.data(), bins, first_hiss),
       ringing_db(noise.data(), bins, quiet_frames),
       decibels(least_swell),

@@ -34,8 +34,12 @@ from .field.explanation import Explanation as Explanation
 from .field.explanation import Finding as Finding
 from .field.explanation import explain as explain
 from .field.location import Location as Location
+from .field.location import MeasuredSpeed as MeasuredSpeed
+from .field.location import Section as Section
 from .field.location import locate as locate
 from .field.location import locate_files as locate_files
+from .field.location import measure_speed as measure_speed
+from .field.location import measure_speed_files as measure_speed_files
 from .field.simulated_pair import simulate_pair as simulate_pair
 from .field.survey import Episode as Episode
 from .field.survey import Incident as Incident

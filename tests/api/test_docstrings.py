@@ -16,13 +16,6 @@ MODULES_WITH_EXAMPLES = sorted(
     for path in PACKAGE.rglob("*.py")
     if ">>> " in path.read_text(encoding="utf-8")
 )
-# Names whose docstrings are still to be written.
-PENDING = {
-    "Adapted", "ChannelResult", "Clip", "Event", "Explanation", "Finding", "Location", "Model",
-    "ReadingOptions", "Recipe", "Recording", "Result", "Segment", "Stream", "Summary", "Trained",
-    "Window", "adapt", "evaluate", "explain", "locate", "locate_files", "read", "read_results",
-    "score_archive", "score_to_table", "simulate_pair", "simulate_ultrasonic", "train",
-}  # fmt: skip
 
 
 def sections(docstring):
@@ -53,6 +46,6 @@ def test_examples_run(module, tmp_path, monkeypatch):
 
 
 def test_every_public_function_and_class_is_documented():
-    public = {name: getattr(lw, name) for name in lw.__all__ if name not in PENDING}
+    public = {name: getattr(lw, name) for name in lw.__all__}
     checked = {name: value for name, value in public.items() if inspect.isfunction(value) or inspect.isclass(value)}
     assert {name: missing for name, value in checked.items() if (missing := missing_parts(value))} == {}

@@ -58,7 +58,7 @@ def test_no_window_spans_a_gap(water, sounds):
     stream.push(sounds.leak(2.25))
     stream.gap(100)
     assert [window.start for window in stream.push(sounds.leak(1))] == [102.25, 102.75]
-    assert stream.result().status == "too_short"
+    assert stream.result().channels[0].window_times.tolist() == [0, 0.5, 1, 1.5, 102.25, 102.75]
 
 
 def test_a_feed_that_stutters_is_still_judged(water, sounds):

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from leakwise import Detector, LeakwiseError
 from leakwise.cli import main
-from leakwise.field.explanation import explaining as module
 from leakwise.field.explanation import explain
+from leakwise.field.explanation import explaining as module
 from leakwise.field.explanation.overview import Sketcher
 from leakwise.model.file import load_model
 from leakwise.simulation.ultrasonic import plant_clips

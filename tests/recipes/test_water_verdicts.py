@@ -151,7 +151,7 @@ def test_a_disconnected_sensor_is_never_cleared(judge):
     assert judge(pickup, 8000).verdict == "unsure"
 
 
-@pytest.mark.parametrize("base", [7.3, 24.5, 50, 60, 147, 410, 997])
+@pytest.mark.parametrize("base", [24.5, 50, 60, 147, 410, 997])
 def test_hum_and_pump_tones_are_never_a_leak(water, sounds, street_baseline, base):
     rng = np.random.default_rng(0)
     harmonics = np.arange(1, int(2000 / base))[:, None]

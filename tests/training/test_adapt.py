@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import leakwise as lw
 from leakwise.cli import main
-from leakwise.datasets.clips import Clip, load_clips
+from leakwise.datasets.clips import Clip
 from leakwise.training.adapt import adapt
 
 GAIN = 0.04

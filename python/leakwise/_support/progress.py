@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from leakwise._support.text import printable
+
 # Called with the task in hand, the steps done, and the steps in all if that is known.
 Progress = Callable[[str, int, int | None], None]
 _REDRAW_S = 0.2
@@ -36,6 +38,7 @@ def progress_bar() -> Iterator[Progress]:
 
         def report(task: str, done: int, total: int | None) -> None:
             nonlocal drawn_at
+            task = printable(task)
             if task != display.tasks[0].description:
                 # Steps that were done before the task began say nothing of its speed.
                 display.reset(bar, description=task, completed=done, total=total)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from leakwise._support.text import printable
 from leakwise.cli import options
 from leakwise.training.experiments.catalogue import EFFORTS, EXPERIMENTS
 
@@ -82,4 +83,4 @@ def command(
     for report in reports.values():
         if report["rows"]:
             click.echo(markdown(report))
-    click.echo(f"Wrote {', '.join(reports)} to {click.format_filename(out)}.", err=True)
+    click.echo(f"Wrote {', '.join(reports)} to {printable(str(out))}.", err=True)

@@ -29,7 +29,7 @@ def water(out: Path, count: int, seconds: float, seed: int, force: bool) -> None
     from leakwise.simulation.writing import write_clips
 
     written = write_clips(simulate_water(count, seconds, seed), out, force=force)
-    click.echo(f"Wrote {written} simulated recordings and labels.csv to {click.format_filename(out)}.")
+    click.echo(f"Wrote {written} simulated recordings and labels.csv to {printable(str(out))}.")
 
 
 @command.command()

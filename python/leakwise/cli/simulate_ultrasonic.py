@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from leakwise._support.text import printable
 from leakwise.cli import options
 
 
@@ -36,4 +37,4 @@ def command(
             force=force,
             progress=progress,
         )
-    click.echo(f"Wrote {count} simulated recordings and {out / 'labels.csv'}.")
+    click.echo(f"Wrote {count} simulated recordings and {printable(str(out / 'labels.csv'))}.")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from leakwise._support.text import printable
 from leakwise.cli import options
 
 
@@ -54,4 +55,4 @@ def command(
             progress=progress,
         )
     click.echo(report_text(trained.report))
-    click.echo(f"\nWrote {click.format_filename(out)} ({trained.model.name}, {trained.model.card['precision']}).")
+    click.echo("\n" + printable(f"Wrote {out} ({trained.model.name}, {trained.model.card['precision']})."))

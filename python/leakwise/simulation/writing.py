@@ -1,6 +1,5 @@
 """Simulated recordings on disk, with their label table."""
 
-import csv
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from leakwise._support.cells import write_csv
 from leakwise._support.outputs import check_output, replacing
 from leakwise.datasets.clips import Clip
 
@@ -26,8 +26,7 @@ def write_clips(clips: Iterable[Clip], out: Path, *, force: bool = False) -> int
         check_output(out / name, force=force, is_ours=is_simulation)
         write_simulation(out / name, clip.samples, round(clip.sample_rate))
         rows.append([name, label, clip.group, clip.category, clip.domain])
-    with replacing(table) as scratch, scratch.open("w", newline="", encoding="utf-8") as text:
-        csv.writer(text).writerows([_COLUMNS, *rows])
+    write_csv(table, _COLUMNS, rows)
     return len(rows)
 
 
@@ -43,7 +42,7 @@ def write_simulation(path: Path, samples: NDArray[np.floating], sample_rate: int
 
 def _lists_simulations(table: Path) -> bool:
     header, *rows = table.read_bytes().splitlines() or [b""]
-    return header == ",".join(_COLUMNS).encode() and all(b"/simulated_" in row for row in rows)
+    return header.endswith(",".join(_COLUMNS).encode()) and all(b"/simulated_" in row for row in rows)
 
 
 def is_simulation(path: Path) -> bool:

@@ -11,7 +11,7 @@ CUES = (
     Cue("wander_db", "wandering of the level", "dB"),
     Cue("ringing_db", "ringing of the pipe", "dB"),
     Cue("hum_share", "share of tones in the whole sound", ""),
-    Cue("top_share_db", "high notes, against the whole sound", "dB"),
+    Cue("top_share_db", "high notes, against all over 190 Hz", "dB"),
     Cue("depth_db", "deepest hole in the spectrum", "dB"),
     Cue("fade_db", "change of all bands together", "dB"),
     Cue("spread_db", "loud moments over quiet ones", "dB"),
