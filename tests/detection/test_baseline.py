@@ -125,7 +125,7 @@ def test_a_baseline_of_another_method_or_channel_count_is_refused(water, sounds,
     with pytest.raises(lw.LeakwiseError, match="for the water method"):
         lw.Detector("ultrasonic").stream(100_000, baseline=street_baseline)
     pair = np.stack([sounds.street()] * 2)
-    with pytest.raises(lw.LeakwiseError, match="1 channel.*has 2"):
+    with pytest.raises(lw.LeakwiseError, match=r"1 channel.*has 2"):
         water.score(pair, 8000, baseline=street_baseline)
     soundfile.write(tmp_path / "pair.wav", pair.T, 8000)
     assert water.score_file(tmp_path / "pair.wav", baseline=street_baseline).status == "unsupported"
@@ -147,7 +147,7 @@ def test_a_baseline_is_a_small_file_that_replaces_no_other(street_baseline, tmp_
     broken = [{"leakwise_baseline": 2}, {"channels": []}, {"floor_from": 99}, {"band_hz": "wide"}, {"method": None}]
     for text in ["", "{}", *(json.dumps(stored | change) for change in broken), json.dumps(stored)[:200]]:
         path.write_text(text)
-        with pytest.raises(lw.LeakwiseError, match="usual.json"):
+        with pytest.raises(lw.LeakwiseError, match=r"usual\.json"):
             lw.Baseline.load(path)
     path.write_text("someone's notes")
     with pytest.raises(lw.LeakwiseError, match="already exists"):

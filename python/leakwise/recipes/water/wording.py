@@ -63,7 +63,7 @@ GUARDS = (
         withholds="no_leak",
         cue="top_share_db",
         side="below",
-        limit=-26.0,
+        limit=-24.0,
         reason="It has almost no high notes, so the sensor may not pass them. Give a baseline from this very sensor.",
         applies="unusual",
     ),
