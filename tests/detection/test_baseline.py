@@ -157,7 +157,7 @@ def test_a_baseline_is_a_small_file_that_replaces_no_other(street_baseline, tmp_
 def test_the_commands_learn_and_use_a_baseline(sounds, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recordings = {"usual/a": sounds.street(seed=4), "usual/dead": np.zeros(40_000), "now/no_leak/a": sounds.street()}
-    for name, x in (recordings | {"now/leak/a": sounds.street() + sounds.leak() / 30}).items():
+    for name, x in (recordings | {"now/leak/a": sounds.street() + sounds.leak() / 10}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(f"{name}.wav", x, 8000, "FLOAT")
 

@@ -107,9 +107,9 @@ def test_an_adapted_model_keeps_its_gain(method):
     rate, gain_db = trained.recipe.sample_rate, RECORDED[f"{method}-adapted"]["card"]["adaptation"]["gain_db"]
     noise = np.random.default_rng(0).normal(0, 0.003, 4 * rate)
     assert gain_db > 9
-    assert trained.score(noise, rate).excess_db == pytest.approx(
-        adapted.score(noise * 10 ** (gain_db / 20), rate).excess_db, abs=0.01
-    )
+    before, after = trained.score(noise, rate), adapted.score(noise * 10 ** (gain_db / 20), rate)
+    excess_db = [result.channels[0].segments[0].evidence["excess_db"] for result in (before, after)]
+    assert excess_db[0] == pytest.approx(excess_db[1], abs=0.01)
 
 
 @pytest.mark.parametrize(("name", "gain"), [("water-trained", 1), ("water-adapted", 8)])

@@ -69,7 +69,8 @@ SENSOR_GUARDS = (
         cue=SHORTFALL,
         side="above",
         limit=1.5,
-        reason="It is far quieter than usual, so the sensor is not listening. Check its mounting, cable and gain.",
+        reason="It is far quieter than usual: the sensor is not listening, or has a lower gain. Check its mounting and "
+        "cable, or give a baseline of its own (--baseline).",
     ),
     UNITS_GUARD,
 )
