@@ -13,28 +13,20 @@ _CHANCE_SHARE = 0.1  # More scattered `leak` segments than this may be a leak th
 _ROUNDING_S = 1e-6
 
 
-class Moment(NamedTuple):
-    """What an alarm remembers of a segment."""
+@dataclass(slots=True)
+class Run:
+    """Segments that belong together: hits, or the misses between them."""
 
     start: float
     end: float
     heard_s: float
-    probability: float
+    probability: float  # The mean.
     is_hit: bool
 
-
-@dataclass(slots=True)
-class Run:
-    """A lasting run of hits."""
-
-    start: float
-    end: float
-    hits: int = 0
-    probability: float = 0.0  # The mean.
-
-    def extend(self, moment: Moment) -> None:
-        self.end, self.hits = moment.end, self.hits + 1
-        self.probability += (moment.probability - self.probability) / self.hits
+    def extend(self, later: "Run") -> None:
+        self.end = later.end
+        self.heard_s += later.heard_s
+        self.probability += (later.probability - self.probability) * later.heard_s / self.heard_s
 
     def event(self, channel: int) -> Event:
         return Event(start=self.start, end=self.end, channel=channel, probability=self.probability)
@@ -47,21 +39,21 @@ class Alarm:
     rise_s: float
     clear_s: float
     is_raised: bool = False
-    runs: list[Run] = field(default_factory=list)  # While it is raised, the last is still open.
-    pending: list[Moment] = field(default_factory=list)  # From the first hit that may yet start a run.
+    runs: list[Run] = field(default_factory=list)  # Those that lasted. While it is raised, the last is still open.
+    pending: list[Run] = field(default_factory=list)  # From the first hit that may yet start a run.
     heard_s: float = 0.0  # In all.
     cleared_s: float = 0.0  # Since the last hit, as is the next.
     missed_s: float = 0.0
 
     def add(self, segment: Segment, is_hit: bool) -> None:
-        moment = Moment(segment.start, segment.end, segment.heard_s, segment.probability, is_hit)
+        latest = Run(segment.start, segment.end, segment.heard_s, segment.probability, is_hit)
         self.heard_s += segment.heard_s
         if is_hit:
             self.cleared_s = self.missed_s = 0.0
         if not self.is_raised:
-            self._wait(moment)
+            self._wait(latest)
         elif is_hit:
-            self.runs[-1].extend(moment)
+            self.runs[-1].extend(latest)
         else:
             self.missed_s += segment.heard_s
             self.cleared_s += segment.heard_s if segment.verdict == "no_leak" else 0.0
@@ -72,17 +64,20 @@ class Alarm:
         """Whether too little has been heard for any leak to have lasted."""
         return self.heard_s < self.rise_s - _ROUNDING_S
 
-    def _wait(self, moment: Moment) -> None:
+    def _wait(self, latest: Run) -> None:
         pending = self.pending
-        pending.append(moment)
+        if pending and pending[-1].is_hit == latest.is_hit:
+            pending[-1].extend(latest)
+        else:
+            pending.append(latest)
         missed_s = sum(earlier.heard_s for earlier in pending if not earlier.is_hit)
         while pending and (not pending[0].is_hit or missed_s > _MISSED_SHARE * self.rise_s + _ROUNDING_S):
             dropped = pending.pop(0)
             missed_s -= 0.0 if dropped.is_hit else dropped.heard_s
         hits = [earlier for earlier in pending if earlier.is_hit]
         if hits and sum(hit.heard_s for hit in hits) >= self.rise_s - _ROUNDING_S:
-            self.runs.append(Run(hits[0].start, hits[0].end))
-            for hit in hits:
+            self.runs.append(hits[0])
+            for hit in hits[1:]:
                 self.runs[-1].extend(hit)
             self.is_raised = True
             pending.clear()
@@ -103,7 +98,7 @@ def conclude_recording(segments: Sequence[Segment], alarm: Alarm, channel: int) 
     leaking = [segment for segment in segments if segment.verdict == "leak"]
     runs = [run for run in alarm.runs if run.end > segments[0].start]
     if runs:
-        longest = max(runs, key=lambda run: run.hits)
+        longest = max(runs, key=lambda run: run.heard_s)
         inside = [segment for segment in leaking if longest.start <= segment.start < longest.end]
         events = [run.event(channel) for run in runs]
         return Conclusion("leak", max(run.probability for run in runs), events, _typical(inside or segments))
