@@ -6,7 +6,7 @@ here: `explain`, `survey`, `locate_files`, `evaluate`, `adapt`, `train`, `reprod
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The public names are listed once, in __init__.pyi. Each loads on first use, so that importing leakwise stays quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
