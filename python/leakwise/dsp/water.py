@@ -187,6 +187,8 @@ def water_inputs(
     `raw` is that window at unit RMS, or zeros if nothing is left. The features are the means over frames of `mfcc`, its
     deltas and their deltas, then `tfd`. They keep the window's level, unless `unit_level` takes them from `raw`.
 
+    Examples
+    --------
     >>> [part.shape for part in water_inputs(np.zeros((3, 4000)), band=(20, 1800), unit_level=True)]
     [(3, 4000), (3, 60)]
     """
