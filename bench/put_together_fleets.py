@@ -60,12 +60,12 @@ def day(night):
 class Sounds:
     """The real recordings by number, and the scores of their sums."""
 
-    def __init__(self, data):
+    def __init__(self, loggers, ambient=None):
         self._detector, self._samples = lw.Detector("water"), []
         self.leaks, self.places = [], defaultdict(list)
-        for each in read_labels(data / "loggers"):
+        for each in read_labels(loggers):
             (self.leaks if each.leak else self.places[each.group]).append(self._load(each.path))
-        ambient = read_labels(data / "ambient")
+        ambient = read_labels(ambient) if ambient else []
         self.rains = [self._load(each.path) for each in ambient if "rain" in each.path.stem.replace("train", "")]
         self.motors = [self._load(each.path) for each in ambient if "motor" in each.path.stem]
         self.score, self.level_db = cache(self._score), cache(self._level_db)

@@ -97,7 +97,7 @@ def main():
     parser.add_argument("--fleets", type=int, default=6)
     parser.add_argument("--first-seed", type=int, default=100)
     arguments = parser.parse_args()
-    sounds = Sounds(arguments.data)
+    sounds = Sounds(arguments.data / "loggers", arguments.data / "ambient")
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.fleets)
     compare(put_together(sounds, arguments.sites, seed) for seed in seeds)
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,37 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
+BESIDE_THE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared"
+
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of real recordings (`data`) and file forms (`formats`) that lies beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared"
-    if not (folder / "data").is_dir():
-        pytest.skip("the real recordings are not in ../shared; they are not part of the repository")
+    """The real devices' files (`formats`) and spoiled real recordings (`faults`) that lie beside the checkout."""
+    if not (BESIDE_THE_CHECKOUT / "formats").is_dir():
+        pytest.skip("the sample files are not in ../shared; they are not part of the repository")
+    return BESIDE_THE_CHECKOUT
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The public recordings, laid out as docs/recordings.md says."""
+    if named := os.environ.get("LEAKWISE_DATA"):
+        return Path(named).resolve(strict=True)
+    if not (BESIDE_THE_CHECKOUT / "data").is_dir():
+        pytest.skip("the public recordings are absent; docs/recordings.md says how to get them")
+    return BESIDE_THE_CHECKOUT / "data"
+
+
+@pytest.fixture(scope="session", params=["simulated", "real"])
+def loggers(request, tmp_path_factory):
+    """A labelled folder of logger recordings. Tests that guard safety take it, so that they also run in a bare clone."""
+    from leakwise import simulate_water
+    from leakwise.simulation.writing import write_clips
+
+    if request.param == "real":
+        return request.getfixturevalue("real_data") / "loggers"
+    folder = tmp_path_factory.mktemp("simulated") / "loggers"
+    write_clips(simulate_water(24, seed=77), folder)
     return folder
 
 

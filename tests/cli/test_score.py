@@ -34,12 +34,12 @@ def score(*arguments, **options):
     return CliRunner().invoke(main, ["score", *map(str, arguments)], catch_exceptions=False, **options)
 
 
-def test_all_51_loggers_get_a_verdict_with_any_number_of_workers(shared):
-    printed = score(shared / "data/loggers")
-    assert (printed.exit_code, len(printed.stdout.splitlines())) == (0, 1 + 51)
-    assert printed.stderr.startswith("51 recordings: ")
+def test_every_logger_gets_a_verdict_with_any_number_of_workers(loggers):
+    printed, count = score(loggers), len(list(loggers.glob("*/*.wav")))
+    assert (printed.exit_code, len(printed.stdout.splitlines())) == (0, 1 + count)
+    assert printed.stderr.startswith(f"{count} recordings: ")
     for jobs in (1, 2):
-        assert score(shared / "data/loggers", "--jobs", jobs, "--out", f"{jobs}.csv").exit_code == 0
+        assert score(loggers, "--jobs", jobs, "--out", f"{jobs}.csv").exit_code == 0
     assert Path("1.csv").read_bytes() == Path("2.csv").read_bytes()
     assert all(row["verdict"] for row in read_results("1.csv"))
 

@@ -19,8 +19,8 @@ np.save(sys.argv[3], onnxruntime.InferenceSession(sys.argv[1]).run(None, dict(np
 @pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user on x86-64"
 )
-def test_int8_scores_are_the_same_on_a_processor_without_vnni(shared, water, tmp_path):
-    inputs = ExampleStore(water.recipe).examples(load_clips(shared / "data" / "loggers"))[::5].inputs
+def test_int8_scores_are_the_same_on_a_processor_without_vnni(loggers, water, tmp_path):
+    inputs = ExampleStore(water.recipe).examples(load_clips(loggers))[::5].inputs
     files = [tmp_path / name for name in ("model.onnx", "inputs.npz", "scores.npy")]
     files[0].write_bytes(water.model.network.graph)
     np.savez(files[1], **inputs)

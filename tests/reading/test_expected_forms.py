@@ -50,5 +50,5 @@ def test_broadcast_wav_gives_its_time(shared):
     assert read(shared / "formats/wavinfo/STE-000.wav").start_time.isoformat() == "2023-11-05T17:54:35"
 
 
-def test_the_logger_folder_holds_51_recordings(shared):
-    assert len(list(find_recordings(shared / "data/loggers"))) == 51
+def test_the_logger_folder_holds_51_recordings(real_data):
+    assert len(list(find_recordings(real_data / "loggers"))) == 51

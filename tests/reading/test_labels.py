@@ -117,11 +117,11 @@ def test_folders_that_disagree_are_an_error(tmp_path, folder):
         read_labels(tmp_path)
 
 
-def test_the_logger_folders_agree_with_their_table(shared, tmp_path):
-    for folder in (shared / "data/loggers").glob("*Leak*"):
+def test_the_logger_folders_agree_with_their_table(real_data, tmp_path):
+    for folder in (real_data / "loggers").glob("*Leak*"):
         (tmp_path / folder.name).symlink_to(folder)
     by_table, by_folder = (
-        {one.path.name: one.leak for one in read_labels(d)} for d in (shared / "data/loggers", tmp_path)
+        {one.path.name: one.leak for one in read_labels(d)} for d in (real_data / "loggers", tmp_path)
     )
     assert by_table == by_folder
     assert sum(by_table.values()) == 25

@@ -23,11 +23,9 @@ class Pipe(NamedTuple):
     result: lw.Result
 
 
-@pytest.fixture(scope="module", params=["simulated", "real"])
-def clips(request):
-    if request.param == "simulated":
-        return list(lw.simulate_water(24, seed=77))
-    return load_clips(request.getfixturevalue("shared") / "data" / "loggers")
+@pytest.fixture(scope="module")
+def clips(loggers):
+    return load_clips(loggers)
 
 
 @pytest.fixture(scope="module", params=["no baseline", "a baseline of the make"])

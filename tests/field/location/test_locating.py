@@ -7,6 +7,7 @@ import leakwise as lw
 from leakwise.field.location import locate
 from leakwise.field.location import sensors as sensors_module
 from leakwise.field.simulated_pair import simulate_pair
+from leakwise.reading import read_labels
 
 RATE = 4096
 METAL = {"distance": 150.0, "speed": 1250.0}
@@ -32,10 +33,10 @@ def test_position_is_finer_than_a_sample(pairs, position):
     assert location.band_hz == pytest.approx((200, 1200), abs=40)
 
 
-def test_real_leaks_under_equal_noise(shared):
-    paths = sorted((shared / "data" / "loggers").glob("Leak-*/*.wav"))
-    assert len(paths) == 25
-    for seed, (path, position) in enumerate(zip(paths, np.linspace(10, 138, 25), strict=True)):
+def test_loggers_leaks_under_equal_noise(loggers):
+    paths = sorted(each.path for each in read_labels(loggers) if each.leak)
+    assert len(paths) >= 12
+    for seed, (path, position) in enumerate(zip(paths, np.linspace(10, 138, len(paths)), strict=True)):
         recording = lw.read(path)
         source = recording.samples[0, : int(10 * recording.sample_rate)]
         a, b = simulate_pair(source, recording.sample_rate, position=position, **METAL, seed=seed)
