@@ -31,7 +31,7 @@ def real_data():
 
 @pytest.fixture(scope="session", params=["simulated", "real"])
 def loggers(request, tmp_path_factory):
-    """A labelled folder of logger recordings. Tests that guard safety take it, so that they also run in a bare clone."""
+    """A labelled folder of logger recordings. Safety tests take it, so that they also run in a bare clone."""
     from leakwise import simulate_water
     from leakwise.simulation.writing import write_clips
 
