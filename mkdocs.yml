@@ -9,6 +9,8 @@ theme:
   font: false # No request leaves the reader's machine.
   features: [navigation.sections, navigation.footer, content.code.copy]
 
+extra_css: [docs/site.css]
+
 markdown_extensions:
   - tables
   - toc: { permalink: true, toc_depth: 3 }
