@@ -68,7 +68,7 @@ def explanation_figure(explanation: Explanation) -> Any:
         evidence, features = bottom[1].subplots(1, 2, width_ratios=[3, 2])
         _draw_findings(evidence, explanation.findings)
         evidence.set_title(
-            f"What was measured in the yellow stretch, {explanation.segment.start:g}-{explanation.segment.end:g} s"
+            f"Measured in the yellow stretch, {explanation.segment.start:g}-{explanation.segment.end:g} s"
         )
         _draw_features(features, explanation)
     return figure
