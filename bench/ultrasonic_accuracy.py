@@ -220,7 +220,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--recordings", type=Path, help="a labelled folder of real recordings without a leak")
+    parser.add_argument("--model", default="ultrasonic", help="a shipped model's name, or a model file")
     arguments = parser.parse_args()
+    DETECTOR = Detector(arguments.model)
     chosen = arguments.parts or [part for part in PARTS if part != "real" or arguments.recordings]
     if unknown := set(chosen) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
