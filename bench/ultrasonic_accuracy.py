@@ -76,7 +76,7 @@ def percent(values):
 
 
 def show(name, values):
-    print(f"  {name:52}{percent(values)}")
+    print(f"  {name:56}{percent(values)}")
 
 
 def show_verdicts(rows):
