@@ -64,7 +64,7 @@ def test_a_jet_6_db_over_any_recorders_noise_is_found_at_any_gain(detector, sign
 @pytest.mark.parametrize("microphones", [1, 2, 4])
 def test_a_recorders_own_hiss_is_never_a_leak(detector, signals, microphones):
     made = signals(microphones=microphones)
-    for level_db in (-85, -70, -55, -43, -31):
+    for level_db in (-95, -85, -70, -55, -43, -31):
         for own in (made.noise(level_db), humped(made, level_db), made.hiss(level_db)):
             assert verdict(detector, own) in ("no_leak", "unsure")
             copied = detector.score(np.broadcast_to(own[0], own.shape), made.rate)
