@@ -21,7 +21,7 @@ def info(model: FilePath | None = None) -> dict[str, Any]:
 
     Parameters
     ----------
-    model : "water", "ultrasonic" or a model file's path, optional
+    model : a shipped model's name or a model file's path, optional
         The model to describe.
 
     Returns

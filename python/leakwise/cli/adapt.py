@@ -11,7 +11,7 @@ from leakwise.cli import options
 
 @click.command("adapt")
 @options.data
-@click.option("--model", default="water", show_default=True, metavar="BASE", help="water, ultrasonic or a model file.")
+@click.option("--model", default="water", show_default=True, metavar="BASE", help="A shipped model or a model file.")
 @options.model_out
 @click.option("--keep-suspects", is_flag=True, help="Keep no_leak recordings that sound like a leak.")
 @options.epochs

@@ -36,9 +36,9 @@ class Detector:
 
     Parameters
     ----------
-    model : "water", "ultrasonic" or a model file's path
-        With None, the water model, except that recordings at 88.2 kHz or more are `unsupported`: a plant recording
-        must not be cleared by the water model by accident.
+    model : "water", "ultrasonic", "water-fast", "ultrasonic-fast" or a model file's path
+        The fast ones have small networks in place of the papers'. With None, the water model, except that recordings
+        at 88.2 kHz or more are `unsupported`: a plant recording must not be cleared by the water model by accident.
 
     Examples
     --------
