@@ -55,6 +55,7 @@ nav:
   - Models:
       - Water method: docs/water.md
       - Water card: models/water.md
+      - Water-fast card: models/water-fast.md
       - Ultrasonic method: docs/ultrasonic.md
       - Ultrasonic card: models/ultrasonic.md
       - Evaluating and training: docs/training.md

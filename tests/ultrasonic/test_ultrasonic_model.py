@@ -23,8 +23,8 @@ def detector():
 
 
 @pytest.fixture(scope="module")
-def real(shared):
-    return load_clips(shared / "data/ultrasound")
+def real(real_data):
+    return load_clips(real_data / "ultrasound")
 
 
 def baseline_of(detector, samples, rate=100_000):
