@@ -67,7 +67,7 @@ def test_unjudged_files_are_named_and_exit_with_1(per):
     printed = score("in", "--per", per)
     assert printed.exit_code == 1
     statuses = {line.split("in/")[1].split()[0]: line.split()[0] for line in printed.stdout.splitlines()[1:]}
-    assert statuses.pop("a.wav") in ("leak", "no_leak", "unsure")
+    assert statuses.pop("a.wav") == Detector("water").score_file("in/a.wav").verdict
     assert statuses == {"empty.wav": "unreadable", "short.wav": "too_short", "silent.wav": "no_signal"}
     written = score("in", "--per", per, "--out", "out.csv")
     assert (written.exit_code, written.stdout) == (1, "")

@@ -13,7 +13,7 @@ from leakwise.model.runtime import MAX_BATCH, Network
 def test_a_steady_hiss_is_a_leak_and_a_street_is_not(water, sounds):
     leak, street = water.score(sounds.leak(), 8000), water.score(sounds.street(), 8000)
     assert (leak.verdict, street.verdict) == ("leak", "no_leak")
-    assert leak.probability > 0.6 > 0.4 > street.probability
+    assert leak.probability > 0.7 > 0.25 > street.probability
     assert [(event.start, event.end, event.channel) for event in leak.events] == [(0, 10, 0)]
     assert street.events == ()
     assert leak.floor_db == pytest.approx(20 * np.log10(0.05), abs=1)

@@ -56,7 +56,7 @@ def test_only_the_random_split_rewards_recognising_a_recording(make_study):
     )
     svm = report["rows"][0]
     assert svm["random_windows"]["accuracy"]["value"] > 0.8
-    assert svm["left_out"]["accuracy"]["value"] < 0.65
+    assert svm["left_out"]["accuracy"]["value"] < 0.55
     assert svm["left_out"]["accuracy_over_reference"]["value"] == 0
 
 

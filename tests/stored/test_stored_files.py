@@ -55,8 +55,8 @@ def test_a_model_judges_a_recording(name):
     detector = lw.Detector(STORED / f"{name}.onnx")
     rate = detector.recipe.sample_rate
     result = detector.score(np.random.default_rng(0).normal(0, 0.01, 4 * rate), rate)
-    assert result.status == "ok"
-    assert result.verdict in ("leak", "no_leak", "unsure")
+    assert (result.status, result.model) == ("ok", detector.name)
+    assert result.excess_db is not None  # The migration gave it a baseline.
 
 
 @pytest.mark.parametrize("table", TABLES)

@@ -46,7 +46,8 @@ def test_the_command_trains_a_model_that_carries_its_recipe(clips, tmp_path):
         judged = CliRunner().invoke(main, ["evaluate", str(tmp_path / "data"), "--model", str(name), "--json"])
         figures = json.loads(judged.stdout)
         assert (figures["trained_on"], "sites not held out" in figures["basis"]) == (heard, bool(heard))
-        assert figures["level_only"]["auc"]["value"] > 0.7
+        assert figures["level_only"]["auc"]["value"] == pytest.approx(30 / 36, abs=0.001)
+        assert figures["model"]["auc"]["value"] > 0.9
 
     write_clips([replace(clip, samples=clip.samples[:, ::-1]) for clip in clips], tmp_path / "same sites")
     figures = evaluate(tmp_path / "same sites", model)

@@ -90,7 +90,7 @@ def test_train_runs_both_stages_and_tests_only_on_the_target(clips, tmp_path):
     fresh = method.store.examples(list(plant_clips(TARGET, 10, seconds=0.5, seed=7)))
     scores = trained.model.network(fresh.inputs)
     np.testing.assert_allclose(scores, predict(network, fresh.inputs).sigmoid(), atol=1e-4)
-    assert np.mean((scores >= 0.5) == fresh.leak) > 0.7
+    assert np.mean((scores >= 0.5) == fresh.leak) > 0.78
 
 
 def test_pinned_levels_set_the_rule_and_judge_each_site_against_its_own_baseline(clips):
