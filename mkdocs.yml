@@ -58,6 +58,7 @@ nav:
       - Water-fast card: models/water-fast.md
       - Ultrasonic method: docs/ultrasonic.md
       - Ultrasonic card: models/ultrasonic.md
+      - Ultrasonic-fast card: models/ultrasonic-fast.md
       - Evaluating and training: docs/training.md
       - Model files: docs/models.md
       - Public recordings: docs/recordings.md
