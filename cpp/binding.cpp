@@ -12,6 +12,8 @@ using namespace leakwise;
 
 namespace {
 
+constexpr size_t kLongestTransform = size_t{1} << 29;
+
 void require(bool holds, const char* what) {
   if (!holds) throw py::value_error(what);
 }
@@ -185,9 +187,69 @@ void bind_evidence(py::class_<Kernels>& kernels) {
            });
 }
 
+using Indices = py::array_t<int64_t, py::array::c_style>;
+
+Patterns patterns_of(const py::array& rms_array, const py::array& spectrum_array, std::pair<float, float> scales) {
+  const Rows rms(rms_array), spectrum(spectrum_array);
+  require(rms.n == Patterns::kValues && spectrum.n == rms.n && spectrum.count == rms.count, "the patterns do not fit");
+  return {rms.data, spectrum.data, rms.count, scales.first, scales.second};
+}
+
+Members members_of(const Indices& array, const Patterns& patterns) {
+  const auto is_frame = [&](int64_t frame) { return static_cast<uint64_t>(frame) < patterns.count; };
+  require(array.ndim() == 2 && array.shape(1) >= 1 && std::all_of(array.data(), array.data() + array.size(), is_frame),
+          "expected rows of the frames' indices");
+  return {array.data(), static_cast<size_t>(array.shape(0)), static_cast<size_t>(array.shape(1))};
+}
+
+void bind_ultrasonic(py::module_& module, py::class_<Kernels>& kernels) {
+  module.attr("HISS_GROUP") = kHissGroup;
+  py::class_<HissPlan, std::shared_ptr<HissPlan>>(module, "HissPlan")
+      .def("measure",
+           [](const HissPlan& plan, const py::array& array, const py::array& rms, const py::array& spectrum,
+              std::pair<float, float> scales, const Indices& indices) {
+             const Rows x(array);
+             const Patterns patterns = patterns_of(rms, spectrum, scales);
+             const Members members = members_of(indices, patterns);
+             require(x.count == patterns.count && x.n >= plan.tapered, "the frames do not fit");
+             return fill(x.result({plan.outputs}),
+                         [&](float* out) { plan.measure(x.data, x.n, patterns, members, out); });
+           })
+      .def("summarise", [](const HissPlan& plan, const py::array& array) {
+        const Rows measures(array);
+        require(measures.count >= 1 && measures.n == plan.outputs, "expected frames' measures");
+        return fill(py::array_t<float>(plan.bands + 1 + kHissCues),
+                    [&](float* out) { plan.summarise(measures.data, measures.count, out); });
+      });
+
+  kernels
+      .def("arrange",
+           [](const Kernels& self, const py::array& rms, const py::array& spectrum, std::pair<float, float> scales,
+              const Indices& indices) {
+             const Patterns patterns = patterns_of(rms, spectrum, scales);
+             const Members members = members_of(indices, patterns);
+             const size_t each = members.rows * Patterns::kValues * members.width;
+             return fill(py::array_t<float>({size_t{2}, members.rows, Patterns::kValues, members.width}),
+                         [&](float* out) { self.arrange(patterns, members, out, out + each); });
+           })
+      .def("hiss", [](const Kernels& self, const py::array& array, Range band, std::vector<size_t> edges,
+                      std::vector<size_t> slow_rates, float coherent) {
+        const Rows taper(array);
+        require(taper.count == 1 && taper.n <= kLongestTransform, "the taper is out of range");
+        require_bins(band, taper.n);
+        require(band.second - band.first >= 2 * kHissGroup, "the band is too narrow");
+        require(are_edges(edges, 1, (taper.n / 2 + 1) / kHissGroup), "expected rising edges");
+        const size_t span = edges.back() - edges.front();
+        require(span >= 20 && edges.front() >= span / 5, "the edges span too little or too much");
+        for (size_t rate : slow_rates) require(rate <= 2 * taper.n, "a slow rate is out of range");
+        return self.hiss({taper.values(), band, std::move(edges), std::move(slow_rates), coherent});
+      });
+}
+
 void bind_kernels(py::module_& module) {
   py::class_<Kernels> kernels(module, "Kernels");
   bind_evidence(kernels);
+  bind_ultrasonic(module, kernels);
   kernels.def("from_int16", [](const Kernels& self, const py::array& x) { return convert(self.from_int16, x); })
       .def("from_float64", [](const Kernels& self, const py::array& x) { return convert(self.from_float64, x); })
       .def("sliding_rms",
@@ -219,7 +281,7 @@ void bind_kernels(py::module_& module) {
            })
       .def("transform",
            [](const Kernels& self, size_t size) {
-             require(size >= 1 && size <= size_t{1} << 29, "size is out of range");
+             require(size >= 1 && size <= kLongestTransform, "size is out of range");
              py::gil_scoped_release release;
              return self.transform(size);
            })

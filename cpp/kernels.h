@@ -88,6 +88,46 @@ constexpr size_t kInspectedValues = 5;
 constexpr uint8_t kDropout = 1, kStuck = 2, kWrapped = 4, kClipped = 8, kOversized = 16;
 constexpr size_t kSteadyNoiseCues = 10;
 
+/// The ultrasonic patterns of `count` single microphones' frames, and how to read them as RMS in the band.
+struct Patterns {
+  static constexpr size_t kBlocks = 20, kValues = 40;
+  const float* rms;       ///< Of each block of a frame, then the same after weighting.
+  const float* spectrum;  ///< Mean magnitudes across the band.
+  size_t count;
+  float band_scale;  ///< Undoes the weighting.
+  float flat_scale;  ///< Makes flat noise read alike in both patterns.
+};
+
+/// Rows of `width` frames that were heard together. A row with fewer microphones starts over to fill itself.
+struct Members {
+  const int64_t* row(size_t index) const { return frames + index * width; }
+  const int64_t* frames;
+  size_t rows, width;
+};
+
+constexpr size_t kHissGroup = 5;  ///< Bins of the tapered spectrum that are averaged.
+constexpr size_t kHissCues = 14;
+
+struct HissSettings {
+  std::vector<float> taper;        ///< For the start of each frame.
+  Range band;                      ///< In bins of the tapered spectrum.
+  std::vector<size_t> edges;       ///< Of the quiet spectrum's bands, in groups of those bins.
+  std::vector<size_t> slow_rates;  ///< In bins: the rates from which the sound may have been upsampled.
+  float coherent;                  ///< From this coherence up, two microphones hear the same sound.
+};
+
+/// The ultrasonic method's evidence.
+struct HissPlan {
+  virtual ~HissPlan() = default;
+  /// Writes `outputs` measures for each of the patterns' frames, whose samples are rows of n >= `tapered` in x.
+  virtual void measure(const float* x, size_t n, const Patterns& patterns, const Members& members,
+                       float* out) const = 0;
+  /// From the measures of one microphone's frames >= 1: the quiet level in dB of each of `bands` and of them all, then
+  /// the cues that recipes/ultrasonic names.
+  virtual void summarise(const float* measures, size_t frames, float* out) const = 0;
+  size_t tapered = 0, outputs = 0, bands = 0;
+};
+
 struct Kernels {
   /// Divides by full scale.
   void (*from_int16)(const int16_t* x, size_t n, float* out);
@@ -120,6 +160,11 @@ struct Kernels {
   /// rising bins `edges`, then the cues that recipes/water names. The noise floor's bands start with band `floor_from`.
   void (*steady_noise)(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges,
                        size_t floor_from, float* out);
+  /// The ultrasonic network's two inputs in dB, each (rows, kValues, width). Microphones go loudest first, and levels
+  /// are relative to the loudest one's floor. So neither their order nor the gain leaves a trace.
+  void (*arrange)(const Patterns& patterns, const Members& members, float* rms, float* spectrum);
+  /// The edges span at least 20 groups, and start no lower than a fifth of that span.
+  std::shared_ptr<HissPlan> (*hiss)(HissSettings settings);
 };
 
 }  // namespace leakwise

@@ -21,6 +21,8 @@ std::shared_ptr<RowPlan> make_product(std::vector<float> matrix, size_t width);
 uint8_t find_faults(const float* x, size_t n, size_t flat_run);
 void steady_noise(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges, size_t floor_from,
                   float* out);
+void arrange(const Patterns& patterns, const Members& members, float* rms, float* spectrum);
+std::shared_ptr<HissPlan> make_hiss(HissSettings settings);
 
 /// As `detrend`, for the mean alone. Only other kernels use it.
 void remove_mean(const float* x, size_t n, float* out);

@@ -221,6 +221,284 @@ void test_resampler(const Kernels& kernels, size_t taps, size_t phases, uint64_t
   expect_close("resampler", step, out, expected, 1e-6);
 }
 
+void test_faults(const Kernels& kernels, size_t n) {
+  const auto expect = [&](const char* what, uint8_t flags, auto change) {
+    Floats x = noise(n);
+    for (size_t i = 0; i < n; ++i) x[i] = change(i, x[i]);
+    expect_close(what, n, {float(kernels.find_faults(x.data(), n, 16))}, {double(flags)}, 0);
+  };
+  expect("a faint window", 0, [](size_t, float x) { return x / 1000; });
+  expect("a gap", kDropout, [&](size_t i, float x) { return i == n - 1 ? NAN : x; });
+  expect("an oversized window", kOversized, [](size_t, float x) { return 2 + x / 1000; });
+  if (n < 100) return;
+  expect("a flat block", kDropout, [](size_t i, float x) { return i < 40 ? 0 : x; });
+  expect("a stuck buffer", kStuck, [](size_t i, float) { return i % 7 / 10.0f; });
+  expect("clipping", kClipped, [](size_t i, float x) { return i % 5 > 1 ? x / 2 : 0.6f; });
+  expect("wrapping", kWrapped, [](size_t, float x) { return std::copysign(0.99f, x) + x / 1000; });
+}
+
+double decibels(double power) { return 10 * std::log10(power); }
+Doubles part(const Doubles& x, size_t first, size_t stop) { return {x.begin() + first, x.begin() + stop}; }
+double total(const Doubles& x) { return std::accumulate(x.begin(), x.end(), 0.0); }
+double mean(const Doubles& x) { return total(x) / x.size(); }
+double least(const Doubles& x) { return *std::min_element(x.begin(), x.end()); }
+double greatest(const Doubles& x) { return *std::max_element(x.begin(), x.end()); }
+
+Floats positive_noise(size_t n) {
+  Floats x = noise(n);
+  for (float& value : x) value = std::exp(2 * value);
+  return x;
+}
+
+/// The value `place` steps up from the least, between its neighbours.
+double ranked(Doubles x, double place) {
+  std::sort(x.begin(), x.end());
+  const size_t below = static_cast<size_t>(place);
+  return x[below] + (place - below) * (x[std::min(below + 1, x.size() - 1)] - x[below]);
+}
+
+Doubles opened(Doubles x, size_t reach) {
+  for (auto best : {least, greatest}) {
+    const Doubles before = x;
+    for (size_t i = 0; i < x.size(); ++i)
+      x[i] = best(part(before, i - std::min(i, reach), std::min(i + reach + 1, x.size())));
+  }
+  return x;
+}
+
+/// One spectrum at changing gains, so that every rank among the frames is that of the gains.
+void test_steady_noise(const Kernels& kernels, size_t frames, size_t bins) {
+  const size_t stride = bins + 3;
+  const std::vector<size_t> edges = {0, 1, bins / 2, bins};
+  const Doubles shape = widen(positive_noise(bins));
+  Doubles gains = widen(noise(frames)), hiss = opened(shape, 3);
+  for (double& gain : gains) gain = 1 + gain / 4;
+  for (size_t bin = 0; bin < bins; ++bin) hiss[bin] = std::min(shape[bin], 2 * hiss[bin]);
+  Floats power((frames - 1) * stride + bins, NAN), out(3 + kSteadyNoiseCues);
+  for (size_t frame = 0; frame < frames; ++frame)
+    for (size_t bin = 0; bin < bins; ++bin) power[frame * stride + bin] = float(gains[frame] * shape[bin]);
+  kernels.steady_noise(power.data(), frames, stride, edges, 1, out.data());
+
+  const auto gain = [&](double share) { return ranked(gains, share * (frames - 1)); };
+  const auto above = [&](const Doubles& x, size_t first) { return total(part(x, first, bins)); };
+  double squares = 0;
+  Doubles logs, expected;
+  for (double level : hiss) logs.push_back(std::log(level));
+  for (size_t bin = 2; bin + 2 < bins; ++bin) {
+    const size_t reach = std::min({size_t{32}, bin, bins - 1 - bin});
+    squares += std::pow(mean(part(logs, bin - 2, bin + 3)) - mean(part(logs, bin - reach, bin + reach + 1)), 2);
+  }
+  for (size_t band = 0; band < 3; ++band)
+    expected.push_back(decibels(gain(1.0 / 3) * total(part(hiss, edges[band], edges[band + 1]))));
+  const double swell = decibels(gain(0.65) / gain(0.1));
+  expected.insert(expected.end(),
+                  {decibels(above(hiss, 1) / total(shape)), swell, decibels(gain(0.9) / gain(0.1)),
+                   1 - above(hiss, 1) / above(shape, 1), 1 - total(hiss) / total(shape),
+                   decibels(above(hiss, bins / 3) / total(hiss)), decibels(greatest(hiss) / least(part(hiss, 1, bins))),
+                   10 / std::log(10) * std::sqrt(std::max(squares / bins - 0.4 / ((frames + 1) / 2), 0.0)), swell, 0});
+  expect_close("steady_noise", bins, out, expected, 1e-3);
+}
+
+/// Made-up patterns.
+struct SomePatterns {
+  explicit SomePatterns(size_t count) : rms(positive_noise(40 * count)), spectrum(positive_noise(40 * count)) {}
+  Patterns view() const { return {rms.data(), spectrum.data(), rms.size() / 40, 0.5f, 0.25f}; }
+  Doubles blocks(size_t frame) const { return part(widen(rms), 40 * frame, 40 * frame + 40); }
+  Doubles bands(size_t frame) const { return part(widen(spectrum), 40 * frame, 40 * frame + 40); }
+  double lull(size_t frame) const { return 0.5 * least(part(blocks(frame), 20, 40)); }
+  Floats rms, spectrum;
+};
+
+void test_arrange(const Kernels& kernels, size_t microphones, size_t width) {
+  SomePatterns patterns(microphones);
+  patterns.rms[0] = 0, patterns.rms[1] = 1e9f;
+  std::vector<std::pair<double, size_t>> floors;
+  for (size_t frame = 0; frame < microphones; ++frame) {
+    double inverses = 0;
+    for (double level : patterns.bands(frame)) inverses += 1 / level;
+    floors.emplace_back(std::min(0.25 * 40 / inverses, patterns.lull(frame)), frame);
+  }
+  std::sort(floors.rbegin(), floors.rend());
+  const auto relative = [&](double level) { return std::clamp(2 * decibels(level / floors[0].first), -40.0, 70.0); };
+  Doubles blocks, bands;
+  for (size_t i = 0; i < 40 * width; ++i) {
+    const size_t frame = floors[i % width * microphones / width].second;
+    blocks.push_back(relative(patterns.blocks(frame)[i / width]));
+    bands.push_back(relative(0.25 * patterns.bands(frame)[i / width]));
+  }
+  std::vector<int64_t> row(width);
+  for (size_t i = 0; i < width; ++i) row[i] = i % microphones;
+  Floats rms(40 * width), spectrum(40 * width);
+  kernels.arrange(patterns.view(), {row.data(), 1, width}, rms.data(), spectrum.data());
+  expect_close("arranged rms", width, rms, blocks, 1e-5);
+  expect_close("arranged spectrum", width, spectrum, bands, 1e-5);
+  patterns.spectrum[0] = NAN;
+  kernels.arrange(patterns.view(), {row.data(), 1, width}, rms.data(), spectrum.data());
+  expect_close("arranged NaN", width, {float(std::isnan(total(widen(spectrum))))}, {1}, 0);
+}
+
+Spectrum inverse_dft(Spectrum x) {
+  for (auto& value : x) value = std::conj(value) / double(x.size());
+  x = dft(x);
+  for (auto& value : x) value = std::conj(value);
+  return x;
+}
+
+/// A frame's measures, in the order of kernels/hiss.h, with no coherence yet.
+struct PlainFrame {
+  PlainFrame(const HissSettings& settings, Doubles x, const SomePatterns& patterns, size_t frame) {
+    const auto [low, high] = settings.band;
+    const double offset = mean(x);
+    for (size_t i = 0; i < x.size(); ++i) x[i] = (x[i] - offset) * settings.taper[i] / x.size();
+    Spectrum z = dft(x);
+    Doubles groups((x.size() / 2 + 1) / 5);
+    for (size_t i = 0; i < 5 * groups.size(); ++i) groups[i / 5] += std::norm(z[i]) / 5;
+    const Doubles hiss = opened(part(groups, low / 5, high / 5), 3);
+    for (auto& bin : z) bin /= std::sqrt(std::norm(bin) + 1e-4 * mean(hiss));
+    band.assign(z.begin() + low, z.begin() + high);
+
+    const Spectrum envelope = inverse_dft(band);
+    double second = 0, fourth = 0, size = 0;
+    std::complex<double> bend;
+    for (size_t i = 0; i < band.size(); ++i) {
+      second += std::norm(envelope[i]), fourth += std::pow(std::norm(envelope[i]), 2);
+      if (i < 2 || i + 2 >= band.size()) continue;
+      const auto term = envelope[i - 2] * envelope[i + 2] * std::conj(envelope[i] * envelope[i]);
+      bend += term, size += std::abs(term);
+    }
+    const Doubles blocks = patterns.blocks(frame), bands = patterns.bands(frame);
+    measures = {rms(&blocks[0], 20), 0.5 * rms(&blocks[21], 18), 0.25 * rms(&bands[16], 16), patterns.lull(frame),
+                0.25 * ranked(bands, 24)};
+    for (double& level : measures) level *= level;
+    measures.insert(measures.end(), {band.size() * fourth / (second * second), std::abs(bend) / size, 0});
+    measures.insert(measures.end(), groups.begin(), groups.end());
+
+    for (size_t slow_rate : settings.slow_rates) {
+      for (size_t rate : {slow_rate, slow_rate + 13}) {
+        std::complex<double> sum, squares;
+        double count = 1;
+        for (size_t i = 5 * std::max(low / 5, rate / 10 + 1); i < std::min(high, rate) / 5 * 5; ++i) {
+          if (groups[i / 5] >= 10 * hiss[i / 5 - low / 5]) continue;
+          sum += z[i] * z[rate - i], squares += std::pow(z[i] * z[rate - i], 2), ++count;
+        }
+        for (auto value : {sum / count, squares / count}) measures.insert(measures.end(), {value.real(), value.imag()});
+      }
+    }
+  }
+  Spectrum band;
+  Doubles measures;
+};
+
+double plain_coherence(Spectrum a, const Spectrum& b) {
+  for (size_t i = 0; i < a.size(); ++i) a[i] *= std::conj(b[i]);
+  Doubles sizes;
+  for (auto value : inverse_dft(a)) sizes.push_back(std::abs(value));
+  const double peak = greatest(sizes);
+  return peak < 0.3 || peak == greatest(part(sizes, 2, sizes.size() - 1)) ? peak : 0;
+}
+
+Doubles plain_summary(const HissSettings& settings, const Floats& measures, size_t frames) {
+  const auto& edges = settings.edges;
+  const size_t stride = measures.size() / frames, columns = stride - 8 * settings.slow_rates.size();
+  const size_t low = edges.front(), high = edges.back(), step = (high - low) / 5;
+  const auto column = [&](size_t i) {
+    Doubles values;
+    for (; i < measures.size(); i += stride) values.push_back(measures[i]);
+    return values;
+  };
+  const auto quantile = [&](double share) {
+    Doubles levels;
+    for (size_t i = 0; i < columns; ++i) {
+      Doubles values = column(i);
+      for (double& value : values) value = decibels(value + 1e-30);
+      levels.push_back(ranked(values, std::clamp(share * (frames + 0.4) - 0.7, 0.0, frames - 1.0)));
+    }
+    return levels;
+  };
+  const auto mean_power = [](Doubles levels) {
+    for (double& level : levels) level = std::pow(10, level / 10);
+    return mean(levels);
+  };
+  const Doubles quiet = quantile(0.25), typical = quantile(0.5), levels = part(typical, 8, columns);
+  const Doubles hiss = opened(part(quiet, 8, columns), 3), smooth = opened(levels, 3);
+  Doubles bands, tones, out;
+  for (size_t i = 0; i + 1 < edges.size(); ++i) bands.push_back(mean_power(part(hiss, edges[i], edges[i + 1])));
+  bands = opened(bands, 2);
+  for (size_t i = 0; i < bands.size(); ++i) {
+    bands[i] *= double(edges[i + 1] - edges[i]) / (high - low);
+    out.push_back(decibels(bands[i]) + 3.75);
+  }
+  for (size_t i = low; i < high; ++i) tones.push_back(levels[i] - smooth[i]);
+  const double floor = decibels(total(bands)) + 3.75;
+  const double broad = ranked(part(smooth, low, high), std::floor(0.6 * (high - low))) + 1.3;
+  double upper = decibels(mean_power(part(levels, low + 2 * step, high - step)));
+  if (typical[2] > typical[0] - 32) upper = std::max(upper, typical[2]);
+  double rise = 0, cliff = 0, shelf = 0;
+  for (size_t i = low / 10; i + step / 2 + 1 < low; ++i)
+    rise = std::max(rise, broad - mean(part(smooth, i, i + step / 2)) - 2.2);
+  for (size_t i = low + step / 8; i < low + step; ++i) {
+    const double drop = smooth[i] - std::max(greatest(part(smooth, i + step, i + step + step / 4)), upper - 15);
+    const double fall = smooth[i - step] - smooth[i], climb = smooth[i] - smooth[i > 2 * step ? i - 2 * step : 0];
+    cliff = std::max(cliff, drop - std::max(fall, 0.0));
+    shelf = std::max(shelf, drop - std::abs(fall) - std::max(climb, 0.0));
+  }
+  const auto size = [&](size_t i) { return std::hypot(mean(column(i)), mean(column(i + 1))); };
+  Doubles at_rates, nearby;
+  for (size_t i = columns; i < stride; i += 2) ((i - columns) % 8 < 4 ? at_rates : nearby).push_back(size(i));
+  const double mirror = std::max(0.0, greatest(at_rates) - 2 * mean(nearby));
+  out.insert(out.end(), {floor, rise, quantile(0.75)[1] - quiet[1], floor - quiet[3] - 1.1, greatest(tones),
+                         mean(tones), broad - typical[4], typical[5] - 5.2, mean_power({typical[6]}),
+                         mean_power({typical[7]}), cliff, shelf, upper, typical[0], mirror});
+  return out;
+}
+
+void test_hiss(const Kernels& kernels, size_t size, Range band, size_t frames) {
+  const size_t n = size + 3, low = band.first / 5, high = band.second / 5;
+  const HissSettings settings = {positive_noise(size),
+                                 band,
+                                 {low, low + 1, low + 4, low + 9, low + 11, high - 2, high},
+                                 {0, band.first + band.second, band.second - 1, 2 * size},
+                                 0.3f};
+  // The second frame is the first again, the third is it delayed, and the last holds a tone.
+  Floats x = noise(frames * n);
+  if (frames >= 3) std::copy_n(&x[0], n, &x[n]), std::copy_n(&x[0], n - 40, &x[2 * n + 40]);
+  for (size_t i = 0; i < n; ++i) x[(frames - 1) * n + i] += std::sin(2 * M_PI * (band.second - 20.0) * i / size);
+  const SomePatterns patterns(frames);
+  std::vector<int64_t> row(frames);
+  std::iota(row.begin(), row.end(), 0);
+
+  std::vector<PlainFrame> plain;
+  for (size_t frame = 0; frame < frames; ++frame)
+    plain.emplace_back(settings, Doubles(&x[frame * n], &x[frame * n + size]), patterns, frame);
+  for (size_t frame = 0; frames > 1 && frame < frames; ++frame) {
+    PlainFrame &a = plain[frame], &b = plain[(frame + 1) % frames];
+    const double peak = plain_coherence(a.band, b.band);
+    for (PlainFrame* each : {&a, &b}) each->measures[7] = std::max(each->measures[7], peak);
+  }
+  Doubles expected;
+  for (const PlainFrame& frame : plain) expected.insert(expected.end(), frame.measures.begin(), frame.measures.end());
+
+  const auto plan = kernels.hiss(settings);
+  Floats measures(frames * plan->outputs), summary(plan->bands + 1 + kHissCues);
+  plan->measure(x.data(), n, patterns.view(), {row.data(), 1, frames}, measures.data());
+  expect_close("hiss measures", size, measures, expected, 1e-5);
+  plan->summarise(measures.data(), frames, summary.data());
+  expect_close("hiss summary", size, summary, plain_summary(settings, measures, frames), 1e-4);
+}
+
+void test_evidence(const Kernels& kernels) {
+  for (size_t n : {4, 5, 17, 131, 1001, 4000}) test_faults(kernels, n);
+  for (size_t bins : {4, 7, 16, 17, 33, 67, 211})
+    for (size_t frames : {1, 2, 5, 30}) test_steady_noise(kernels, frames, bins);
+  for (size_t width : {1, 3, 4, 17})
+    for (size_t microphones = 1; microphones <= width; ++microphones) test_arrange(kernels, microphones, width);
+  test_hiss(kernels, 2000, {400, 800}, 4);
+  test_hiss(kernels, 256, {20, 129}, 17);
+  test_hiss(kernels, 503, {61, 252}, 1);
+  test_hiss(kernels, 945, {302, 419}, 9);
+  test_hiss(kernels, 420, {100, 200}, 2);
+}
+
 void test_all(const Kernels& kernels) {
   std::vector<size_t> sizes(67);
   std::iota(sizes.begin(), sizes.end(), 1);
@@ -234,6 +512,7 @@ void test_all(const Kernels& kernels) {
   test_resampler(kernels, 10, 2000, 2023, 2000);
   test_resampler(kernels, 44, 256, 4096003, 8000000);
   test_resampler(kernels, 200, 50, 441001, 80000);
+  test_evidence(kernels);
 }
 
 }  // namespace

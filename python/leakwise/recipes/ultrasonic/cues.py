@@ -7,7 +7,8 @@ COHERENT = 0.3
 # The noisiest recorders known make -43 dBFS in the band. Add 12 dB of gain, and 3 dB for a hump.
 LOUDEST_SELF_NOISE_DB = -28.0
 
-# In the order in which `kernels.summarise` gives them.
+MIRROR = Cue("mirror", "likeness to an image of audible sound", "of 1")
+# In the order in which the core's `summarise` gives them.
 MEASURED = (
     Cue("rise_db", "band's rise over the sound below it", "dB"),
     Cue("spread_db", "band's unsteadiness", "dB"),
@@ -22,8 +23,8 @@ MEASURED = (
     Cue("shelf_db", "drop there from a level shelf", "dB"),
     Cue("upper_db", "level in the middle of the band", "dBFS"),
     Cue("total_db", "level of the whole sound", "dBFS"),
+    MIRROR,
 )
-MIRROR = Cue("mirror", "likeness to an image of audible sound", "of 1")
 EXTERNAL = Cue("external", "hiss cannot be the recorder's own", "1 or 0")
 
 _GIVE_BASELINE = "A baseline would settle it: give recordings without a leak to --baseline (baseline= in Python)."

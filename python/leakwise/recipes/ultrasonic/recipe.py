@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from leakwise import _core
 from leakwise._support.errors import LeakwiseError
+from leakwise.dsp.arguments import as_samples
+from leakwise.dsp.core import kernels, plan
 from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, ultrasonic_patterns
 from leakwise.recipes.base import Bands, Floats, Inputs, Recipe
 from leakwise.recipes.evidence import FLOOR, Cue, Evidence, Guard
@@ -19,34 +22,31 @@ from leakwise.recipes.ultrasonic.cues import COHERENT, EXTERNAL, GUARDS, LOUDEST
 # therefore has a tapered spectrum of its own, from the first fifth of each frame.
 _TAPERED_SHARE = 5
 _SPECTRUM_BANDS = 12
+_MEASURED_NAMES = tuple(cue.name for cue in MEASURED)
 _TONE_DB, _BURSTS_DB = 15.0, 6.0  # From here they are worth a mention.
 # Signs of upsampling. Every slower rate in common use divides one of these.
 _SLOW_RATES = (44_100, 48_000, 64_000)
 _MIRRORED = 0.15  # True ultrasound reads about 0.
-_OFF_RATE_BINS = 13  # Well beyond the taper's main lobe.
 _CLIFF_DB, _SHELF_DB = 35.0, 20.0  # In 4 kHz: nothing in air, and no microphone, falls this fast.
 # The rounding noise of 16-bit samples, at any rate and with or without dither, hides all but the top of a cliff.
 _ROUNDING_DB, _SHELF_OVER_ROUNDING_DB = (-114.0, -98.0), 8.0
 _EMPTY_BELOW_DB = 100.0  # Under the whole sound: more than any microphone's range.
 
 
-@cache
-def _kernels() -> Any:
-    from leakwise.recipes.ultrasonic import kernels  # It loads Numba.
-
-    return kernels
+def _quiet_bands(band: tuple[float, float]) -> Bands:
+    return Bands((float(band[0]), float(band[1])), _SPECTRUM_BANDS, 0)
 
 
-def _neighbours(members: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Each window with the next microphone's, (pairs, 2). Repeats that only fill a set make no pair."""
-    pairs = np.stack([members, np.roll(members, -1, axis=1)], axis=2)
-    return pairs[pairs[..., 0] != pairs[..., 1]]
-
-
-def _mirror(symmetries: Floats) -> float:
-    """From frames' symmetries. A click is symmetric about every frequency, so rates nearby count against it."""
-    at_rates, nearby = np.abs(symmetries.sum(axis=0).view(np.complex64)).reshape(2, -1)
-    return max(0.0, float(at_rates.max() - 2 * nearby.mean())) / len(symmetries) if len(nearby) else 0.0
+def _hiss_plan(window: int, sample_rate: int, band: tuple[float, float]) -> _core.HissPlan:
+    size = window // _TAPERED_SHARE
+    low, high = (round(edge * (size / sample_rate)) for edge in band)
+    taper = np.hanning(size + 1)[:-1]
+    taper *= math.sqrt(2 * (high - low) / np.mean(taper**2))  # Each bin of flat noise reads as the whole band's power.
+    groups = (size // 2 + 1) // _core.HISS_GROUP
+    edges = [min(round(hz * low / band[0] / _core.HISS_GROUP), groups) for hz in _quiet_bands(band).edges_hz]
+    # Only these would leave images in the band.
+    slow_rates = [round(rate * low / band[0]) for rate in _SLOW_RATES if 1.5 * band[0] < rate < 1.7 * band[1]]
+    return kernels().hiss(taper.astype(np.float32), (low, high), edges, slow_rates, COHERENT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class UltrasonicRecipe(Recipe):
     """Frames of several microphones, heard in `band` (Hz), which the paper's weighting multiplies by `gain`."""
 
     method: ClassVar[str] = "ultrasonic"
-    cues: ClassVar[tuple[Cue, ...]] = (*MEASURED, MIRROR, EXTERNAL)
+    cues: ClassVar[tuple[Cue, ...]] = (*MEASURED, EXTERNAL)
     guards: ClassVar[tuple[Guard, ...]] = GUARDS
     adapts_network: ClassVar[bool] = True
     claims_rates_from: ClassVar[float] = 88_200
@@ -92,7 +92,7 @@ class UltrasonicRecipe(Recipe):
 
     @cached_property
     def bands(self) -> Bands:
-        return Bands((float(self.band[0]), float(self.band[1])), _SPECTRUM_BANDS, 0)
+        return _quiet_bands(self.band)
 
     def inputs(self, windows: Floats) -> Inputs:
         singles = windows.reshape(-1, self.window)
@@ -100,25 +100,15 @@ class UltrasonicRecipe(Recipe):
 
     def analyse(self, windows: Floats, members: NDArray[np.intp], gains: Floats | None) -> tuple[Inputs, Floats]:
         rms, spectrum = self._patterns(windows)
-        piece = windows[:, : len(self._taper)]
-        tapered = np.fft.rfft((piece - piece.mean(axis=1, keepdims=True)) * self._taper, norm="forward")
-        measures, whitened = _kernels().measure(rms, spectrum, tapered, *self._bins, *self._scales)
-        in_band = whitened[:, self._bins[0] :]
-        _kernels().measure_envelopes(measures, np.fft.ifft(in_band))
-        if len(pairs := _neighbours(members)):
-            correlations = np.fft.ifft(in_band[pairs[:, 0]] * in_band[pairs[:, 1]].conj())
-            _kernels().measure_coherence(measures, pairs, correlations, COHERENT)
-        symmetries = _kernels().symmetries(measures, whitened, self._bins[0], self._slow_rates)
-        return self._arranged(rms, spectrum, members), np.hstack([symmetries.view(np.float32), measures])
+        measures = self._hiss.measure(as_samples(windows), rms, spectrum, self._scales, members)
+        return self._arranged(rms, spectrum, members), measures
 
     def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
-        split = 4 * len(self._slow_rates)  # Two complex symmetries for each.
-        ranked = 10 * np.log10(np.sort(measures[:, split:], axis=0) + np.float32(1e-30))
-        levels_db, floor_db, values = _kernels().summarise(ranked, self._band_edges)
-        cues = dict(zip((cue.name for cue in MEASURED), values, strict=True))
-        cues[MIRROR.name] = _mirror(measures[:, :split])
+        values = self._hiss.summarise(measures).tolist()
+        floor_db, *measured = values[_SPECTRUM_BANDS:]
+        cues = dict(zip(_MEASURED_NAMES, measured, strict=True))
         cues[EXTERNAL.name] = float(cues["coherence"] >= COHERENT or floor_db > LOUDEST_SELF_NOISE_DB)
-        return cues, levels_db
+        return cues, np.array(values[:_SPECTRUM_BANDS])
 
     def describe(self, evidence: Evidence) -> list[str]:
         sentences = [
@@ -166,41 +156,20 @@ class UltrasonicRecipe(Recipe):
         return rms[..., 0], spectrum[..., 0]
 
     def _arranged(self, rms: Floats, spectrum: Floats, members: NDArray[np.intp]) -> Inputs:
-        patterns = _kernels().arrange(rms, spectrum, members, *self._scales)
-        np.log10(patterns, out=patterns)
-        patterns *= 20
+        patterns = kernels().arrange(rms, spectrum, self._scales, members)
         return {"rms": patterns[0], "spectrum": patterns[1]}
+
+    @property
+    def _hiss(self) -> _core.HissPlan:
+        """Not kept on the recipe, which must pickle."""
+        return plan(_hiss_plan, self.window, self.sample_rate, self.band)
 
     @property
     def _band_name(self) -> str:
         return f"{self.band[0] / 1000:g} to {self.band[1] / 1000:g} kHz"
 
     @cached_property
-    def _scales(self) -> tuple[np.float32, np.float32]:
+    def _scales(self) -> tuple[float, float]:
         """What turns the weighted blocks, and the mean magnitude of flat noise, into RMS in the band."""
         bins = (self.band[1] - self.band[0]) * self.window / self.sample_rate
-        return np.float32(1 / self.gain), np.float32(math.sqrt(2 * bins / math.pi))
-
-    @cached_property
-    def _bins(self) -> tuple[int, int]:
-        """The band's edges in the tapered spectrum."""
-        per_hz = self.window // _TAPERED_SHARE / self.sample_rate
-        return round(self.band[0] * per_hz), round(self.band[1] * per_hz)
-
-    @cached_property
-    def _band_edges(self) -> NDArray[np.intp]:
-        """Those of the quiet spectrum, in groups of bins."""
-        return np.round(self.bands.edges_hz * self._bins[0] / self.band[0] / _kernels().GROUP).astype(np.intp)
-
-    @cached_property
-    def _slow_rates(self) -> NDArray[np.intp]:
-        """The slow rates that would leave images in the band, then one near each, in bins."""
-        rates = [rate for rate in _SLOW_RATES if 1.5 * self.band[0] < rate < 1.7 * self.band[1]]
-        bins = np.round(np.array(rates) * self._bins[0] / self.band[0]).astype(np.intp)
-        return np.concatenate([bins, bins + _OFF_RATE_BINS])
-
-    @cached_property
-    def _taper(self) -> Floats:
-        """A Hann window, scaled so that each bin of flat noise reads as the power of the whole band."""
-        taper = np.hanning(self.window // _TAPERED_SHARE + 1)[:-1]
-        return (taper * math.sqrt(2 * (self._bins[1] - self._bins[0]) / np.mean(taper**2))).astype(np.float32)
+        return 1 / self.gain, math.sqrt(2 * bins / math.pi)
