@@ -51,7 +51,7 @@ def network_members(valid: NDArray[np.bool_], microphones: int) -> tuple[NDArray
     Channels go in sets of `microphones`; live ones are repeated to fill a set. Returns the windows of each row,
     (rows, microphones), and the row of each window.
     """
-    count = np.count_nonzero(valid)
+    count = int(np.count_nonzero(valid))
     if microphones == 1 or (count == valid.size and len(valid) == microphones):  # The usual cases, without a search.
         windows = np.arange(count)
         return windows.reshape(microphones, -1).T.copy(), windows % max(1, count // microphones)

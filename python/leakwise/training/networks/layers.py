@@ -33,6 +33,7 @@ def learning_affine(norm: nn.BatchNorm1d, x: Tensor) -> tuple[Tensor, Tensor]:
     if not norm.training:
         return affine(norm)
     assert norm.running_mean is not None and norm.running_var is not None and norm.num_batches_tracked is not None
+    assert norm.momentum is not None
     mean, variance = (moment.flatten() for moment in _Moments.apply(x))
     count = x.numel() / len(mean)
     norm.running_mean.lerp_(mean.detach(), norm.momentum)

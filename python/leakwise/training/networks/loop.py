@@ -23,7 +23,10 @@ from leakwise.training.run import Run
 
 History = list[dict[str, float]]  # For each epoch: loss and accuracy, and valid_loss and valid_accuracy if validated.
 # torch's defaults are the papers' settings. Only Adam has a fused step.
-_OPTIMISERS = {"nadam": partial(torch.optim.NAdam, foreach=True), "adam": partial(torch.optim.Adam, fused=True)}
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "nadam": partial(torch.optim.NAdam, foreach=True),
+    "adam": partial(torch.optim.Adam, fused=True),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
