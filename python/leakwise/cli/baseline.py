@@ -1,5 +1,6 @@
 """leakwise baseline"""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def command(paths: tuple[str, ...], out: Path, model: str | None, force: bool, *
     from leakwise._support.outputs import check_output
     from leakwise._support.text import printable
     from leakwise.archive import score_archive
-    from leakwise.detection.baseline import is_baseline_file
+    from leakwise.detection.baseline import LEAST_SPREAD_DB, is_baseline_file
     from leakwise.detection.detector import Detector
     from leakwise.detection.learning import baseline_of
     from leakwise.detection.result import Result
@@ -48,7 +49,8 @@ def command(paths: tuple[str, ...], out: Path, model: str | None, force: bool, *
     for result in left_out:
         click.echo(printable(f"Left out, {result.status}: {result.path}: {result.message}"), err=True)
     for index, channel in enumerate(baseline.channels):
-        usual = f"the usual noise floor is {channel.floor_db:.0f} dBFS, give or take {channel.floor_spread_db:.0f} dB."
+        spread_db = math.hypot(channel.floor_spread_db, LEAST_SPREAD_DB)
+        usual = f"the usual noise floor is {channel.floor_db:.0f} dBFS, give or take {spread_db:.0f} dB."
         click.echo(f"Channel {index}: {usual}" if len(baseline.channels) > 1 else usual[0].upper() + usual[1:])
     click.echo(printable(f"Wrote {out}, from {baseline.recordings} recording(s)."))
     raise SystemExit(1 if left_out else 0)

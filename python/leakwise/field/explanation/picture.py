@@ -162,10 +162,10 @@ def _draw_findings(axes: Any, findings: tuple[Finding, ...]) -> None:
         if push is not None and abs(push) >= 0.05:
             side = "leak" if push > 0 else "no_leak"
             words = f"{abs(push):.1f} for {side.replace('_', ' ')}"
-            axes.text(1.95, place, words, va="center", ha="right", size=9, weight="bold", color=_COLOURS[side])
-    axes.text(1.95, -0.6, "weight in the verdict", ha="right", va="center", size=8, style="italic")
+            axes.text(2.35, place, words, va="center", ha="right", size=9, weight="bold", color=_COLOURS[side])
+    axes.text(2.35, -0.6, "weight in the verdict", ha="right", va="center", size=8, style="italic")
     axes.set_yticks(range(len(findings)), [finding.cue.label for finding in findings], size=9)
-    axes.set(xlim=(-0.05, 2), xticks=[], ylim=(len(findings) - 0.5, -0.9))
+    axes.set(xlim=(-0.05, 2.4), xticks=[], ylim=(len(findings) - 0.5, -0.9))
     axes.legend(loc="upper right", bbox_to_anchor=(1, 0), ncols=3, frameon=False, fontsize=9, columnspacing=1)
 
 
