@@ -88,6 +88,7 @@ def test_processes_that_fill_one_empty_cache_together_agree_even_once_it_is_dama
 
 
 def test_an_unusable_cache_compiles_in_memory(tmp_path):
+    pytest.importorskip("numba", "0.62", reason="an older Numba cannot be held to one cache folder")
     (tmp_path / "file").touch()
     environment = {
         "NUMBA_CACHE_DIR": str(tmp_path / "file"),
