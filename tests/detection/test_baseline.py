@@ -170,6 +170,7 @@ def test_the_commands_learn_and_use_a_baseline(sounds, tmp_path, monkeypatch):
         rows = run(f"score now --baseline {source} --jobs 0 --format jsonl").stdout.splitlines()
         assert [json.loads(row)["verdict"] for row in rows] == ["leak", "no_leak"]
         assert run(f"evaluate now --baseline {source}").stdout.startswith("Of 2 recordings judged, 2 are right")
+    assert "Without --baseline" in run("score now --jobs 0").stderr
     assert "Give one with --baseline" in run("evaluate now").stdout
     assert run("explain now/leak/a.wav --baseline usual.json --out why.png --no-gradients").stdout.startswith("LEAK")
     assert "must last 20 s" in run("score now/leak/a.wav --baseline usual.json --min-leak 20").stdout

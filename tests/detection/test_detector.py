@@ -142,3 +142,10 @@ def test_no_batch_exceeds_the_cap(water, sounds, monkeypatch):
     water.score(np.stack([sounds.leak(50)] * 3), 8000)
     assert sum(sizes) == 500
     assert max(sizes) == MAX_BATCH
+
+
+def test_a_lone_bang_beyond_full_scale_does_not_withhold_a_lasting_leak(water, sounds):
+    x = sounds.leak(50)
+    x[-100] = 3
+    assert water.score(x, 8000).verdict == "leak"
+    assert water.score(sounds.leak(50) * 9.81, 8000).verdict == "unsure"

@@ -88,6 +88,7 @@ def command(
 
     from leakwise.archive import score_to_table
     from leakwise.archive.terminal import describe
+    from leakwise.model.file import shipped_models
 
     # Rows arriving on the terminal are progress enough.
     show_bar = sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())
@@ -101,6 +102,9 @@ def command(
     sys.stdout.flush()
     for line in describe(summary, pruned=prune):
         click.echo(line, err=True)
+    is_shipped = settings["model"] is None or settings["model"] in shipped_models()
+    if summary.counts["unsure"] and is_shipped and not settings["baseline"]:
+        click.echo("Without --baseline, only what is clear at any gain is decided. See `leakwise baseline`.", err=True)
     if out:
         click.echo(f"Wrote {printable(str(out))}.", err=True)
     sys.exit(1 if summary.unjudged else 0)

@@ -13,7 +13,7 @@ from leakwise.detection.result import ChannelResult, Event, Result
 from leakwise.detection.track import Scored, Track
 from leakwise.model.verdicts import Status
 from leakwise.recipes.base import Recipe
-from leakwise.recipes.evidence import EXCESS_DB, FLOOR, UNITS_GUARD
+from leakwise.recipes.evidence import BEYOND_FULL_SCALE, EXCESS_DB, FLOOR, UNITS_GUARD
 
 SIMULATED = "This model was trained on simulated leaks only."
 _CLIPPED = "The signal is clipped, which distorts its level and spectrum. Lower the gain."
@@ -150,8 +150,9 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     invalid = int(np.count_nonzero(faults & INVALID)) if found & INVALID else 0
     lacking = sum(end > scope.since for end, _ in track.missing_band)
     is_mostly_lost = 2 * invalid > len(faults) or lacking > len(segments)
-    # The unit is the whole recording's, even if only one of its segments shows it.
-    lacks_unit = bool(found & OVERSIZED) and not judge.knows_gain and not scope.is_live
+    # The unit is the whole recording's, even where its quieter segments do not show it. A lone bang shows nothing.
+    oversized = sum(segment.evidence[BEYOND_FULL_SCALE] for segment in segments) if found & OVERSIZED else 0
+    lacks_unit = 2 * oversized >= len(segments) and not judge.knows_gain and not scope.is_live
     if doubt := _doubt(conclusion, track, scope, is_mostly_lost, lacks_unit):
         conclusion = conclusion._replace(verdict="unsure", remark=doubt, events=[])
     left_out = [f"{round(invalid * recipe.window_s, 1):g} s of {_causes(found)}"] if invalid else []
