@@ -7,6 +7,14 @@ from typing import Any
 from numba import njit
 from numba.core.caching import FunctionCache
 
+# Sums may be reordered, which lets them vectorise, but nothing assumes finite input. No kernel allocates.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
 
 class _OptionalCache(FunctionCache):
     """Numba's disk cache, except that a damaged file or a full disk only means compiling again."""
@@ -25,11 +33,13 @@ class _OptionalCache(FunctionCache):
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, without the GIL, and cache on disk where that is possible.
-
-    Sums may be reordered, which lets them vectorise, but nothing assumes finite input.
-    """
-    compiled: Any = njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")(function)
+    """Compile on first use, without the GIL, and cache on disk where that is possible."""
+    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No cache folder can be written.
         compiled._cache = _OptionalCache(function)
     return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """A part of a kernel. Python cannot call it, so it compiles sooner."""
+    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
