@@ -6,6 +6,8 @@
 namespace leakwise::LEAKWISE_ISA {
 namespace {
 
+constexpr size_t kCachedBytes = 24'000;  // Of the first-level cache, with room for twiddles.
+
 /// Largest power of two first, since the first pass has no twiddles. Their product is the smooth part of `size`.
 std::vector<size_t> radices_of(size_t size) {
   std::vector<size_t> radices;
@@ -66,6 +68,14 @@ void run_in_place(const LaneFft::Pass& pass, size_t size, Complex* data) {
   run_pass<Joins>(pass, [=](size_t at) LEAKWISE_LAMBDA { return load_point(data + at); }, size, data);
 }
 
+template <size_t Radix>
+LEAKWISE_APART void run_first_pass(size_t size, Complex* data) {
+  for (Complex* at = data; at < data + size; at += Radix) {
+    dft<Radix>([&](size_t j) LEAKWISE_LAMBDA { return load_point(at + j); },
+               [&](size_t k, Complex value) LEAKWISE_LAMBDA { at[k] = value; });
+  }
+}
+
 }  // namespace
 
 bool LaneFft::is_smooth(size_t size) {
@@ -83,18 +93,17 @@ double LaneFft::cost(size_t size, Order order) {
     span *= radix;
   }
   const size_t bytes = size * sizeof(Complex);
-  return 40 + size * each * (bytes > 400'000 ? 2.5 : bytes > 24'000 ? 1.4 : 1);
+  return 40 + size * each * (bytes > 400'000 ? 2.5 : bytes > kCachedBytes ? 1.4 : 1);
 }
 
-LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_(size) {
-  std::vector<size_t> points = {0};  // The point of the signal that goes to each place.
+LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_(size), points_(1) {
   for (size_t radix : radices_of(size)) {
-    const size_t span = points.size(), part = twiddled_part(span, radix, order);
+    const size_t span = points_.size(), part = twiddled_part(span, radix, order);
     for (size_t j = 1; j < radix; ++j)
-      for (size_t i = 0; i < span; ++i) points.push_back((points[i] + j * size / (part * radix)) % size);
+      for (size_t i = 0; i < span; ++i) points_.push_back(static_cast<uint32_t>((points_[i] + j * size / (part * radix)) % size));
     for (size_t k = 0; k < size; ++k) places_[k] += static_cast<uint32_t>(k / part % radix * span);
     if (span == 1) {
-      first_radix_ = radix;
+      block_ = first_radix_ = radix;
       continue;
     }
     Pass pass = {radix, span, span / part, {}};
@@ -106,14 +115,15 @@ LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_
       }
     }
     passes_.push_back(std::move(pass));
+    if (points_.size() * sizeof(Complex) <= kCachedBytes) block_ = points_.size(), ++block_passes_;
   }
   // A butterfly's points lie `gap` apart. Taking butterflies by their lowest point reads the signal in order.
   const size_t gap = size / first_radix_;
   starts_.resize(gap);
   for (size_t start = 0; start < size; start += first_radix_)
-    starts_[points[start] % gap] = static_cast<uint32_t>(start);
+    starts_[points_[start] % gap] = static_cast<uint32_t>(start);
   for (size_t start : starts_)
-    for (size_t j = 0; j < first_radix_; ++j) offsets_.push_back(static_cast<uint32_t>(points[start + j] * stride));
+    for (size_t j = 0; j < first_radix_; ++j) offsets_.push_back(static_cast<uint32_t>(points_[start + j] * stride));
 }
 
 void LaneFft::join(Complex* data) const {
@@ -122,6 +132,22 @@ void LaneFft::join(Complex* data) const {
 
 void LaneFft::split(Complex* data) const {
   for (size_t i = passes_.size(); i-- > 0;) run_in_place<false>(passes_[i], size_, data);
+}
+
+void LaneFft::join_in_place(Complex* data) const {
+  for (Complex* block = data; block < data + size_; block += block_) {
+    with_first_radix([&](auto radix) { run_first_pass<decltype(radix)::value>(block_, block); });
+    for (size_t i = 0; i < block_passes_; ++i) run_in_place<true>(passes_[i], block_, block);
+  }
+  for (size_t i = block_passes_; i < passes_.size(); ++i) run_in_place<true>(passes_[i], size_, data);
+}
+
+void LaneFft::split_in_place(Complex* data) const {
+  for (size_t i = passes_.size(); i-- > block_passes_;) run_in_place<false>(passes_[i], size_, data);
+  for (Complex* block = data; block < data + size_; block += block_) {
+    for (size_t i = block_passes_; i-- > 0;) run_in_place<false>(passes_[i], block_, block);
+    with_first_radix([&](auto radix) { run_first_pass<decltype(radix)::value>(block_, block); });
+  }
 }
 
 void LaneFft::split_weighted(const Complex* x, const float* weights, Complex* out) const {

@@ -48,6 +48,13 @@ class LaneFft {
     with_first_radix([&](auto radix) { scatter_by<decltype(radix)::value>(data, signals, pitch, write); });
   }
 
+  /// The point of the signal that belongs at each place, for a DFT that needs no second array.
+  const std::vector<uint32_t>& points() const { return points_; }
+  /// `gather` and `join`, on a signal laid out as `points` says.
+  void join_in_place(Complex* data) const;
+  /// `split` and `scatter`, which leaves it so again.
+  void split_in_place(Complex* data) const;
+
   /// Joins each `radix` neighbouring DFTs of `span` points into one.
   struct Pass {
     size_t radix, span;
@@ -86,9 +93,10 @@ class LaneFft {
   }
 
   size_t size_, first_radix_;
-  std::vector<uint32_t> offsets_, places_;
+  std::vector<uint32_t> offsets_, places_, points_;
   std::vector<uint32_t> starts_;  ///< Where each butterfly of the first pass puts its bins.
   std::vector<Pass> passes_;      ///< After the first.
+  size_t block_, block_passes_ = 0;  ///< The first so many of those stay within blocks that fit the first-level cache.
 };
 
 /// The same DFTs at any size. Those that are not smooth go to pocketfft.

@@ -2,6 +2,7 @@
 #include "spectra.h"
 
 #include "entries.h"
+#include "lane_filter.h"
 
 namespace leakwise::LEAKWISE_ISA {
 
@@ -31,21 +32,28 @@ float BinPicker::magnitude_sum(const Complex* spectrum) const {
 namespace {
 
 using SharedFft = std::shared_ptr<const SignalFft>;
+using SharedLanes = std::shared_ptr<const LaneFilter>;  ///< Null for a size that does not suit it.
 
 class Filter : public RowPlan {
  public:
-  Filter(SharedFft fft, const float* weights) : fft_(fft), weights_(fft->arrange(weights)) {
+  Filter(SharedFft fft, SharedLanes lanes, const float* weights)
+      : fft_(fft), lanes_(lanes), weights_(fft->arrange(weights)) {
     inputs = outputs = fft->size();
+    if (lanes) mixes_ = lanes->arrange(weights);
   }
 
   void run(const float* x, size_t rows, float* out) const override {
-    const Scratch<Complex> work(fft_->workspace());
-    for (size_t r = 0; r < rows; ++r, x += inputs, out += outputs) fft_->filter(x, weights_, false, work, out, out);
+    const size_t n = inputs, in_lanes = lanes_ ? rows / kLanes * kLanes : 0;
+    const Scratch<Complex> work(std::max(fft_->workspace(), in_lanes ? lanes_->workspace() : 0));
+    for (size_t r = 0; r < in_lanes; r += kLanes) lanes_->run(x + r * n, mixes_, work, out + r * n);
+    for (size_t r = in_lanes; r < rows; ++r) fft_->filter(x + r * n, weights_, false, work, out + r * n, out + r * n);
   }
 
  private:
   SharedFft fft_;
+  SharedLanes lanes_;
   Floats weights_;
+  std::vector<LaneFilter::Mix> mixes_;
 };
 
 class Magnitudes : public MagnitudePlan {
@@ -109,10 +117,13 @@ class Levels : public RowPlan {
 
 class SignalTransform : public Transform {
  public:
-  explicit SignalTransform(size_t length) : fft_(std::make_shared<SignalFft>(length)) { size = length; }
+  explicit SignalTransform(size_t length) : fft_(std::make_shared<SignalFft>(length)) {
+    size = length;
+    if (LaneFilter::suits(length)) lanes_ = std::make_shared<LaneFilter>(length);
+  }
 
   std::shared_ptr<RowPlan> filter(const float* weights) const override {
-    return std::make_shared<Filter>(fft_, weights);
+    return std::make_shared<Filter>(fft_, lanes_, weights);
   }
   std::shared_ptr<MagnitudePlan> magnitudes() const override { return std::make_shared<Magnitudes>(fft_); }
   std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands,
@@ -126,6 +137,7 @@ class SignalTransform : public Transform {
 
  private:
   SharedFft fft_;
+  SharedLanes lanes_;
 };
 
 }  // namespace
