@@ -82,14 +82,14 @@ class Graph:
         channels, and each filter is repeated at _FOLD offsets, whose outputs are then laid side by side again.
         """
         (count, _, kernel), stride, length = filters.weight.shape, filters.stride, row.length
-        x, width = self.clamp(x, row, limit), _FOLD * stride
+        width = _FOLD * stride
         if stride == 1 or length % width:
-            return self.layer(self.node("Reshape", x, [-1, 1, 1, length]), filters, limit)
+            return self.layer(self.node("Reshape", self.clamp(x, row, limit), [-1, 1, 1, length]), filters, limit)
         taps, outputs = -(-(kernel + width - stride) // width), (length + 2 * stride - kernel) // stride + 1
         shifted = torch.cat([pad(filters.weight, (o, taps * width - kernel - o)) for o in range(0, width, stride)])
         x, shifted = self.fewest_samples(x, shifted, row)
         phases = shifted.reshape(_FOLD * count, taps, -1).transpose(1, 2)
-        x = self.node("Reshape", x, [-1, 1, length // width, phases.shape[1]])
+        x = self.node("Reshape", self.clamp(x, row, limit), [-1, 1, length // width, phases.shape[1]])
         # A whole position of padding is _FOLD - 1 strides more than was asked for, so that many outputs are dropped.
         right = -(-(outputs + _FOLD - 1) // _FOLD) + taps - 2 - length // width
         x = self.layer(self._channels_first(x), Filters(phases, filters.bias.repeat(_FOLD), 1, (1, right)), limit)

@@ -14,14 +14,7 @@ from leakwise.recipes.base import Floats, Inputs
 from leakwise.training.networks.graph import Filters, Graph, Row
 from leakwise.training.networks.rounding import rounded
 
-_REARRANGING = {
-    "Reshape",
-    "Transpose",
-    "Slice",
-    "Gather",
-    "Flatten",
-    "MaxPool",
-}  # These work on bytes as they do on numbers.
+_REARRANGING = {"Reshape", "Transpose", "Slice", "Flatten", "MaxPool"}  # These work on bytes as they do on numbers.
 _HALF_RATE_HOLDS = 0.23  # Cycles for each sample. The rest, to 0.25, is room for the filters to fall.
 _LONG_ROW = 1000  # A shorter one costs little in float32, and its rounding would tell most.
 _BLOCK = 16
@@ -86,11 +79,10 @@ class Int8Graph(Graph):
 
     def fewest_samples(self, x: str, weight: Tensor, row: Row) -> tuple[str, Tensor]:
         """Every other sample holds all of a sound that is empty above a quarter of its rate."""
-        if row.highest_frequency > _HALF_RATE_HOLDS or x not in self._bytes or row.length % _BLOCK:
+        if row.highest_frequency > _HALF_RATE_HOLDS or row.length < _LONG_ROW or row.length % _BLOCK:
             return x, weight
-        # Dropping whole rows of a transposed block is ten times faster than a Slice with a step.
-        x = self.node("Transpose", self.node("Reshape", x, [-1, _BLOCK]))
-        x = self.node("Transpose", self.node("Gather", x, np.arange(0, _BLOCK, 2)))
+        # A product with a matrix that picks them is faster than a Slice with a step.
+        x = self.node("MatMul", self.node("Reshape", x, [-1, _BLOCK]), np.eye(_BLOCK)[:, ::2])
         return x, _at_half_rate(weight, row.highest_frequency)
 
     def join(self, maps: list[str]) -> str:
@@ -99,7 +91,7 @@ class Int8Graph(Graph):
             return super().join(maps)
         grids += [Grid.spanning(0, float(self._values(x).max())) for x in maps if x not in self._bytes]
         grid = max(grids, key=lambda grid: grid.step)
-        parts = [self._bytes[self._flat(self._on_grid(x, grid))][0] for x in maps]
+        parts = [self._bytes[self._on_grid(self._flat(x), grid)][0] for x in maps]
         return self._as_map(self._numbers(self.node("Concat", *parts, axis=1), grid), like=maps[0])
 
     def add(self, x: str, y: str) -> str:
