@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "dispatch.h"
+#include "excess.h"
 
 namespace py = pybind11;
 using namespace leakwise;
@@ -321,6 +322,27 @@ void bind_kernels(py::module_& module) {
       });
 }
 
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+
+/// Levels, (..., bands), to the fields of Excess, (..., 5). `table` holds the three arrays of Usual.
+py::array_t<double> excess_of(const Doubles& levels, const Doubles& table, size_t floor_from, size_t octave,
+                              double floor, double floor_scale, double ignored_rise, double ignored_fall) {
+  require(table.ndim() == 2 && table.shape(0) == 3 && levels.ndim() >= 1, "expected levels and a table of three rows");
+  const size_t bands = table.shape(1);
+  require(size_t(levels.shape(levels.ndim() - 1)) == bands && octave >= 1 && octave <= bands, "the bands do not fit");
+  const Usual usual = {table.data(0), table.data(1), table.data(2), bands,        floor_from,
+                       octave,        floor,         floor_scale,   ignored_rise, ignored_fall};
+  std::vector<py::ssize_t> shape(levels.shape(), levels.shape() + levels.ndim());
+  shape.back() = sizeof(Excess) / sizeof(double);
+  py::array_t<double> result(shape);
+  double* out = result.mutable_data();
+  for (const double* row = levels.data(); row < levels.data() + levels.size(); row += bands) {
+    const Excess found = excess(row, usual);
+    for (double value : {found.db, found.rise, found.fall, found.furthest_db, found.broad_db}) *out++ = value;
+  }
+  return result;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_core, module) {
@@ -328,6 +350,7 @@ PYBIND11_MODULE(_core, module) {
   bind_plans(module);
   bind_transform(module);
   bind_kernels(module);
+  module.def("excess", excess_of);
   module.def("usable_kernels", [] {
     py::dict sets;
     for (const InstructionSet& set : usable_instruction_sets())

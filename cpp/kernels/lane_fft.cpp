@@ -100,7 +100,8 @@ LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_
   for (size_t radix : radices_of(size)) {
     const size_t span = points_.size(), part = twiddled_part(span, radix, order);
     for (size_t j = 1; j < radix; ++j)
-      for (size_t i = 0; i < span; ++i) points_.push_back(static_cast<uint32_t>((points_[i] + j * size / (part * radix)) % size));
+      for (size_t i = 0; i < span; ++i)
+        points_.push_back(static_cast<uint32_t>((points_[i] + j * size / (part * radix)) % size));
     for (size_t k = 0; k < size; ++k) places_[k] += static_cast<uint32_t>(k / part % radix * span);
     if (span == 1) {
       block_ = first_radix_ = radix;

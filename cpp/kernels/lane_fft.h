@@ -94,8 +94,8 @@ class LaneFft {
 
   size_t size_, first_radix_;
   std::vector<uint32_t> offsets_, places_, points_;
-  std::vector<uint32_t> starts_;  ///< Where each butterfly of the first pass puts its bins.
-  std::vector<Pass> passes_;      ///< After the first.
+  std::vector<uint32_t> starts_;     ///< Where each butterfly of the first pass puts its bins.
+  std::vector<Pass> passes_;         ///< After the first.
   size_t block_, block_passes_ = 0;  ///< The first so many of those stay within blocks that fit the first-level cache.
 };
 

@@ -11,13 +11,13 @@ from .archive import score_to_table as score_to_table
 from .datasets.clips import Clip as Clip
 from .detection.baseline import Baseline as Baseline
 from .detection.detector import Detector as Detector
+from .detection.hearing import Window as Window
 from .detection.result import ChannelResult as ChannelResult
 from .detection.result import Event as Event
 from .detection.result import Result as Result
 from .detection.result import Segment as Segment
 from .detection.spectrum import QuietSpectrum as QuietSpectrum
 from .detection.stream import Stream as Stream
-from .detection.stream import Window as Window
 from .dsp import TFD_NAMES as TFD_NAMES
 from .dsp import WATER_FEATURE_NAMES as WATER_FEATURE_NAMES
 from .dsp import deltas as deltas

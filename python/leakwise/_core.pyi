@@ -65,4 +65,15 @@ class Kernels:
     def product(self, matrix: _Floats, /) -> RowPlan: ...
     def resampler(self, table: _Floats, step: int, denominator: int, /) -> ResamplePlan: ...
 
+def excess(
+    levels: NDArray[np.float64],
+    table: NDArray[np.float64],
+    floor_from: int,
+    octave: int,
+    floor: float,
+    floor_scale: float,
+    ignored_rise: float,
+    ignored_fall: float,
+    /,
+) -> NDArray[np.float64]: ...
 def usable_kernels() -> dict[str, Kernels]: ...

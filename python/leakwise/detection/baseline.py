@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from leakwise import _core
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.outputs import check_output, replacing
 from leakwise._support.paths import FilePath
@@ -36,12 +36,13 @@ _OUTLIER_SPREADS = 3.0
 
 
 class Excess(NamedTuple):
-    """A quiet spectrum against a baseline. For spectra of shape (..., bands), each field but the last is (...)."""
+    """A quiet spectrum against a baseline. For spectra of shape (..., bands), each field is (...)."""
 
     db: Levels  # The noise floor over the usual floor.
     rise: Levels  # In spreads, beyond 3 dB: of the floor or of a whole octave, whichever stands out more.
     fall: Levels  # The same downwards, beyond 9 dB.
-    bands_db: Levels  # Band by band; NaN where either side lacks the band.
+    furthest_db: Levels  # Of the band that differs most, either way. NaN if the two share no band, as is the next.
+    broad_db: Levels  # What half of the floor's bands reach.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -141,20 +142,8 @@ class Baseline:
 
     def excess(self, levels: Levels, channel: int = 0) -> Excess:
         """Compare spectra's levels, (..., bands), with one channel's usual ones, on the bands that both hold."""
-        own = self.channels[channel]
-        usual, handicaps_db, band_scales = self._arrays[channel]
-        bands_db = levels - usual
-        floor = slice(self.floor_from, None)
-        floor_db, held_share = self._floor_excess(levels[..., floor], usual[floor], own.floor_db)
-        # A floor of fewer bands is less telling, and lies among the lower ones, where traffic is.
-        floor_scale = math.hypot(own.floor_spread_db, LEAST_SPREAD_DB) / held_share
-
-        def standing_out(sign: int, ignored_db: float) -> Levels:
-            by_band = (sign * bands_db - handicaps_db - ignored_db) / band_scales
-            by_octave = by_band[..., self._octaves].min(axis=-1)
-            return np.fmax((sign * floor_db - ignored_db) / floor_scale, np.fmax.reduce(by_octave, axis=-1))
-
-        return Excess(floor_db, standing_out(+1, _IGNORED_RISE_DB), standing_out(-1, _IGNORED_FALL_DB), bands_db)
+        values = _core.excess(levels, *self._terms[channel])
+        return Excess(*values.transpose(-1, *range(values.ndim - 1)))
 
     def widened(self, spread_db: float) -> Self:
         """The same baseline for a sensor whose gain is uncertain by this standard deviation."""
@@ -216,28 +205,17 @@ class Baseline:
             raise LeakwiseError(f"Cannot read the baseline {path}: {error}") from error
 
     @cached_property
-    def _arrays(self) -> list[tuple[Levels, Levels, Levels]]:
-        """For each channel, band by band: the usual level, an octave's handicap, and the unit of its excess."""
-        pairs = (np.array([c.levels_db, c.spreads_db], np.float64) for c in self.channels)
-        return [(usual, _OCTAVE_HANDICAP * spreads, np.hypot(spreads, LEAST_SPREAD_DB)) for usual, spreads in pairs]
-
-    @cached_property
-    def _octaves(self) -> NDArray[np.intp]:
-        """The bands of every run that is an octave wide, (runs, bands in a run)."""
+    def _terms(self) -> list[tuple[Levels, int, int, float, float, float, float]]:
+        """For each channel, what cpp/excess.h calls Usual."""
         bands = len(self.channels[0].levels_db)
-        width = min(bands, max(1, round(bands / math.log2(self.band_hz[1] / self.band_hz[0]))))
-        return np.arange(bands - width + 1)[:, None] + np.arange(width)
-
-    @staticmethod
-    def _floor_excess(levels: Levels, usual: Levels, usual_floor_db: float) -> tuple[Levels, Levels | float]:
-        """In dB, and the share of the baseline's bands that it rests on."""
-        is_missing = np.isnan(levels - usual)
-        if not is_missing.any() or np.isnan(usual).all():
-            return total_db(levels) - usual_floor_db, 1.0
-        # The usual floor loses the part that lies in the bands which the recording lacks.
-        lost_db = total_db(usual) - total_db(np.where(is_missing, np.nan, usual))
-        excess_db = total_db(np.where(is_missing, np.nan, levels)) - (usual_floor_db - lost_db)
-        return excess_db, np.maximum((~is_missing).sum(axis=-1), 1) / np.isfinite(usual).sum()
+        octave = min(bands, max(1, round(bands / math.log2(self.band_hz[1] / self.band_hz[0]))))
+        terms = []
+        for channel in self.channels:
+            levels, spreads = np.array([channel.levels_db, channel.spreads_db], np.float64)
+            table = np.array([levels, _OCTAVE_HANDICAP * spreads, np.hypot(spreads, LEAST_SPREAD_DB)])
+            floor = channel.floor_db, math.hypot(channel.floor_spread_db, LEAST_SPREAD_DB)
+            terms.append((table, self.floor_from, octave, *floor, _IGNORED_RISE_DB, _IGNORED_FALL_DB))
+        return terms
 
 
 def usual_and_spread(levels: Levels) -> tuple[Levels, Levels]:

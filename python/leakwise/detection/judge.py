@@ -92,10 +92,9 @@ class Judge:
             if self.knows_gain:
                 evidence[EXCESS_DB] = float(excess.db)
                 evidence[BASELINE_SPREAD] = baseline.channels[own].floor_spread_db
-                if math.isfinite(mismatch := float(np.fmax.reduce(np.abs(excess.bands_db)))):
-                    evidence[MISMATCH] = mismatch
-                if held := sorted(filter(math.isfinite, excess.bands_db[bands.floor_from :].tolist())):
-                    evidence[BROAD_EXCESS] = held[len(held) // 2]
+                for name, value in ((MISMATCH, excess.furthest_db), (BROAD_EXCESS, excess.broad_db)):
+                    if math.isfinite(value):
+                        evidence[name] = float(value)
         judgement = self.rule.judge(evidence, self.recipe)
         return Segment(
             start=span[0],

@@ -5,52 +5,25 @@ import logging
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from leakwise._support.errors import LeakwiseError
 from leakwise.detection.events import Alarm
+from leakwise.detection.hearing import Block, Listener, Window
 from leakwise.detection.judge import Judge
 from leakwise.detection.result import Result
 from leakwise.detection.state import ChannelState, StreamState
 from leakwise.detection.summary import Scope, summarise
 from leakwise.detection.track import Scored, Track
-from leakwise.detection.windows import Windower, Windows, as_channels, checked_rate, network_members
-from leakwise.recipes.base import Floats
+from leakwise.detection.windows import Windower, Windows, as_channels, checked_rate
 
 DEFAULT_KEEP_S = 3600.0
 MAX_LEAK_S = 86_400.0
 _RECENT_SEGMENTS = 6
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, slots=True)
-class Window:
-    """One finished window of one channel, as `Stream.push` returns it.
-
-    Attributes
-    ----------
-    channel : int
-    start, end : float
-        In seconds from the first sample.
-    score : float or None
-        The network's score; None where the samples were invalid.
-
-    Examples
-    --------
-    >>> import leakwise
-    >>> leakwise.Detector("water").stream(8000).push(np.zeros(4000))
-    [Window(channel=0, start=0.0, end=0.5, score=None)]
-    """
-
-    channel: int
-    start: float
-    end: float
-    score: float | None
 
 
 class Stream:
@@ -85,7 +58,8 @@ class Stream:
         self._min_leak_s = checked_min_leak(min_leak_s)
         self._windower = Windower(recipe, self._rate)
         self._tracks: list[Track] = []
-        self._gains: Floats | None = None
+        self._waiting: list[Block] = []  # Cut, but not yet in the tracks.
+        self._room = 0  # The windows that may still join them.
         self._gaps: deque[tuple[float, float]] = deque()  # When each began and ended.
         self._origin_s = 0.0  # When the present unbroken stretch began.
         self._samples = self._windows = 0  # Since then.
@@ -105,16 +79,16 @@ class Stream:
         """Take samples, (n,) or (channels, n), and return the windows that they finish, in order of time."""
         if not (blocks := self.feed(chunk)):
             return []
-        length = self._recipe.window_s
+        length, channels = self._recipe.window_s, range(len(self._tracks))
         return [
-            Window(channel, start, start + length, None if math.isnan(score) else score)
-            for times, scores in blocks
-            for start, row in zip(times.tolist(), scores.T.tolist(), strict=True)
-            for channel, score in enumerate(row)
+            Window(channel, start, start + length, (block, index))
+            for block in blocks
+            for index, start in enumerate(block.times)
+            for channel in channels
         ]
 
-    def feed(self, chunk: ArrayLike, *, last: bool = False) -> list[tuple[NDArray[np.float64], Floats]]:
-        """`push` without an object for each window: blocks of start times, (n,), and scores, (channels, n)."""
+    def feed(self, chunk: ArrayLike, *, last: bool = False) -> list[Block]:
+        """`push` without an object for each window."""
         self._check_open()
         samples = as_channels(chunk)
         if not samples.size and not last:
@@ -128,7 +102,7 @@ class Stream:
             )
         blocks = []
         if last or not self._windower.keep(samples):
-            blocks = [self._score(windows) for windows in self._windower.push(samples, last=last)]
+            blocks = [self._take(windows, last) for windows in self._windower.push(samples, last=last)]
         self._samples += samples.shape[1]
         return blocks
 
@@ -154,6 +128,7 @@ class Stream:
         """The verdict now, over the last `recent_s` seconds of sound; once closed, the final result."""
         if self._closed:
             return self.close()
+        self._catch_up()
         since = self._start_of_last(self._recent_s)
         gaps_s = self._gaps_since(since)
         scope = Scope(since=since, is_live=True, gaps_s=gaps_s)
@@ -170,6 +145,7 @@ class Stream:
         They hold the time, the settings, the baseline, the alarms and the latest segments, but no sound and no model.
         A segment that is still filling is saved as judged so far, and is lost if it is too short to judge.
         """
+        self._catch_up()
         channels = []
         for track in self._tracks:
             alarm, unfinished = copy.deepcopy(track.alarm), track.unfinished()
@@ -233,7 +209,7 @@ class Stream:
         if refusal := self._judge.refusal(channels):
             raise LeakwiseError(refusal)
         self._tracks = [Track(self._judge, self._rate, index, channels, alarm) for index, alarm in enumerate(alarms)]
-        self._gains = self._judge.network_gains(channels)
+        self._listener = Listener(self._judge, channels)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -254,37 +230,33 @@ class Stream:
     def _flush(self, *, finish: bool) -> None:
         if self._windower.has_window_waiting:
             self.feed(np.empty((len(self._tracks), 0), np.float32), last=True)
+        self._catch_up()
         for track in self._tracks if finish else ():
             track.finish()
 
-    def _score(self, windows: Windows) -> tuple[NDArray[np.float64], Floats]:
-        window_s, count = self._recipe.window_s, windows.faults.shape[1]
-        times = np.array([self._origin_s + (self._windows + index) * window_s for index in range(count)])
+    def _take(self, windows: Windows, last: bool) -> Block:
+        """Windows wait until they fill a batch, or a segment, since only that can change the alarm."""
+        recipe, (channels, count) = self._recipe, windows.faults.shape
+        times = [self._origin_s + (self._windows + index) * recipe.window_s for index in range(count)]
         self._windows += count
-        scores, measures = self._heard(windows)
-        forget_before = self._origin_s + (self._windows - 1) * window_s - self._keep_s
-        for track, own_measures in zip(self._tracks, measures, strict=True):
-            track.add(Scored(times, scores[track.channel], windows.faults[track.channel]), own_measures)
-            track.forget(forget_before)
-        return times, scores
+        if not self._waiting:
+            self._room = min(self._tracks[0].room, recipe.batch * recipe.microphones // channels)
+        self._room -= count
+        will_wait = self._room > 0 and not last
+        if will_wait:
+            windows = Windows(windows.samples.copy(), windows.faults)  # The caller may reuse its buffer.
+        self._waiting.append(block := Block(self._listener, times, windows))
+        if not will_wait:
+            self._catch_up()
+        return block
 
-    def _heard(self, windows: Windows) -> tuple[Floats, list[Floats]]:
-        """The scores, (channels, n), and each channel's measures of its valid windows."""
-        recipe, valid = self._recipe, windows.valid
-        counts = list(map(sum, valid.tolist()))
-        if not any(counts):
-            return np.full(valid.shape, np.nan, np.float32), [np.empty(0, np.float32)] * len(counts)
-        all_valid = sum(counts) == valid.size
-        live = windows.samples.reshape(-1, recipe.window) if all_valid else windows.samples[valid]
-        members, rows = network_members(valid, recipe.microphones)
-        gains = None if self._gains is None else self._gains.repeat(counts)[:, None]
-        inputs, measures = recipe.analyse(live, members, gains)
-        scores = self._judge.model.network(inputs)[rows]
-        if not all_valid:
-            found, scores = scores, np.full(valid.shape, np.nan, np.float32)
-            scores[valid] = found
-        ends = pairwise(accumulate(counts, initial=0))
-        return scores.reshape(valid.shape), [measures[first:stop] for first, stop in ends]
+    def _catch_up(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for times, faults, (scores, measures) in Block.drain(waiting) if waiting else ():
+            starts = np.array(times)
+            for track in self._tracks:
+                track.add(Scored(starts, scores[track.channel], faults[track.channel]), measures[track.channel])
+                track.forget(times[-1] - self._keep_s)
 
     def _summary(self, scope: Scope, facts: dict[str, Any]) -> Result:
         scope.must_last = self._min_leak_s is not None

@@ -53,17 +53,16 @@ class Track:
     def add(self, scored: Scored, measures: Floats) -> None:
         """Take new windows, and the measures of those that are valid."""
         self.windows.append(scored)
-        size = self._recipe.segment_windows
         times, scores, faults = scored.times.tolist(), scored.scores.tolist(), scored.faults.tolist()
         while scores:
-            stretch, room = self._filling, size - len(self._filling.scores)
+            stretch, room = self._filling, self.room
             valid = len(_valid(scores[:room]))
             stretch.times += times[:room]
             stretch.scores += scores[:room]
             stretch.faults += faults[:room]
             stretch.measures += [measures[:valid]] if valid else []
             times, scores, faults, measures = times[room:], scores[room:], faults[room:], measures[valid:]
-            if len(stretch.scores) == size:
+            if not self.room:
                 self._close_segment()
 
     def finish(self) -> None:
@@ -71,6 +70,11 @@ class Track:
         if len(self._filling.scores) >= self._recipe.min_valid_windows or self._previous.scores:
             self._close_segment()
         self._previous = _Stretch()
+
+    @property
+    def room(self) -> int:
+        """The windows that the present segment still lacks."""
+        return self._recipe.segment_windows - len(self._filling.scores)
 
     @property
     def has_just_begun(self) -> bool:

@@ -14,6 +14,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 class _OptionalCache(FunctionCache):
@@ -42,4 +43,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """A part of a kernel. Python cannot call it, so it compiles sooner."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(**_HELPER_OPTIONS)(function)

@@ -32,7 +32,7 @@ def _ordered(bits: Any) -> Any:
 @helper
 def _time_statistics(row: Floats, out: Floats) -> None:
     n = len(row)
-    total = 0.0
+    total = np.float64(0)
     least_key = greatest_key = _ordered(np.float32(row[0]).view(np.int32))
     for start in range(0, n, _BLOCK):
         x, part = row[start : start + _BLOCK], np.float32(0)
@@ -53,7 +53,7 @@ def _time_statistics(row: Floats, out: Floats) -> None:
     centre = np.float32(min(max(total / n, least), greatest))
     scale = np.float32(1 / max(greatest - least, 1e-37))
     # e1 to e4 become the moments about `centre`, and m2 to m4 those about the mean.
-    mean_abs = mean_root = e1 = e2 = e3 = e4 = 0.0
+    mean_abs = mean_root = e1 = e2 = e3 = e4 = np.float64(0)
     for start in range(0, n, _BLOCK):
         x = row[start : start + _BLOCK]
         sizes = roots = first = second = third = fourth = np.float32(0)
@@ -98,7 +98,7 @@ def _time_statistics(row: Floats, out: Floats) -> None:
 
 @helper
 def _frequency_statistics(row: Floats, row_hz: Floats, out: Floats) -> None:
-    total, moment, top = 0.0, 0.0, np.int32(0)
+    total, moment, top = np.float64(0), np.float64(0), np.int32(0)
     for start in range(0, len(row_hz), _BLOCK):
         magnitudes, hz = row[start : start + _BLOCK], row_hz[start : start + _BLOCK]
         part = part_moment = np.float32(0)
@@ -115,7 +115,7 @@ def _frequency_statistics(row: Floats, row_hz: Floats, out: Floats) -> None:
 
     centre = moment / total
     rounded_centre, infinity = np.float32(centre), np.int32(_INFINITY_BITS)
-    spread, peak_bits = 0.0, infinity  # The peak is the lowest frequency whose magnitude has the bits `top`.
+    spread, peak_bits = np.float64(0), infinity  # The peak is the lowest frequency whose magnitude has the bits `top`.
     for start in range(0, len(row_hz), _BLOCK):
         magnitudes, hz = row[start : start + _BLOCK], row_hz[start : start + _BLOCK]
         part = np.float32(0)

@@ -47,7 +47,8 @@ class Usual:
         levels = _levels(nights, learnt.baseline.layout)
         excess = learnt.baseline.excess(levels)
         # On plastic pipe a leak may lie wholly below the floor's bands, and then shows in the total.
-        added_db = np.fmax(excess.db, total_db(levels) - total_db(levels - excess.bands_db))
+        usual = np.where(np.isnan(levels), np.nan, np.array(learnt.baseline.channels[0].levels_db, np.float64))
+        added_db = np.fmax(excess.db, total_db(levels) - total_db(usual))
         needed = _NEEDED_RISE * (1 + _YOUNG_NIGHTS / learnt.baseline.recordings)
         is_over = (excess.rise >= needed) & (added_db >= LEAST_ADDED_DB)
         is_raised = is_over & (excess.rise >= learnt.noisy_rise + needed)
