@@ -44,6 +44,7 @@ PLAIN_LAYERS = {
     BidirectionalLSTM: nn.LSTM,
     networks.AttentiveLSTM: PlainAttention,
 }
+PLAIN_DENSE = {"dense": lambda layer, x: layer(x.flatten(1))}
 PLAIN_FUNCTIONS = {"pool": lambda x: functional.max_pool1d(x, 2), "join": lambda maps: torch.cat(maps, 2)}
 
 
@@ -58,7 +59,7 @@ def plain_epoch(network: nn.Module, examples: Examples, batch: int) -> None:
     arrays = *examples.inputs.values(), examples.leak.astype(np.float32)
     loader = DataLoader(TensorDataset(*map(torch.from_numpy, arrays)), batch, shuffle=True)
     optimiser = torch.optim.Adam(network.train().parameters())
-    with mock.patch.multiple(pcnn, **PLAIN_FUNCTIONS), mock.patch.multiple(networks, **PLAIN_FUNCTIONS):
+    with mock.patch.multiple(pcnn, **PLAIN_FUNCTIONS | PLAIN_DENSE), mock.patch.multiple(networks, **PLAIN_FUNCTIONS):
         for *inputs, leak in loader:
             optimiser.zero_grad()
             functional.binary_cross_entropy_with_logits(network(*inputs), leak).backward()

@@ -73,6 +73,12 @@ def join(maps: list[Tensor]) -> Tensor:
     return torch.cat([x.transpose(1, 2) for x in maps], 1).transpose(1, 2)
 
 
+def dense(layer: nn.Linear, x: Tensor) -> Tensor:
+    """`layer` on a flattened map. Its weights are reordered instead, so that the map's gradient keeps its order."""
+    weight = layer.weight.unflatten(1, x.shape[1:]).transpose(1, 2).flatten(1)
+    return functional.linear(x.transpose(1, 2).flatten(1), weight, layer.bias)
+
+
 def _image(x: Tensor) -> Tensor:
     return x.unsqueeze(2).contiguous(memory_format=torch.channels_last)
 

@@ -14,7 +14,7 @@ from leakwise.recipes.base import Floats, Inputs
 from leakwise.recipes.water import WaterRecipe
 from leakwise.training.networks.base import LeakNetwork
 from leakwise.training.networks.graph import Graph, Row, folded
-from leakwise.training.networks.layers import BatchNorm, Convolution, join, pool
+from leakwise.training.networks.layers import BatchNorm, Convolution, dense, join, pool
 
 _POOLED_LAYERS = 2
 _RAW_STRIDE = 20
@@ -130,7 +130,7 @@ class PCNN(LeakNetwork):
             self._quieten_waveform()
 
     def forward(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
-        hidden = self.hidden(self.fusion(self._joined(raw, features)).flatten(1)).relu()
+        hidden = dense(self.hidden, self.fusion(self._joined(raw, features))).relu()
         classes = self.output(self.dropout(hidden))
         return classes[:, 1] - classes[:, 0]  # The log-odds of the paper's two-way softmax.
 
