@@ -114,6 +114,16 @@ void test_transform(const Kernels& kernels, size_t n) {
     return out;
   };
   expect_close("filter", n, run(*transform->filter(weights.data())), y, 2e-6);
+  // The widest vectors take 16 rows at once, and leave one over.
+  constexpr size_t kRows = 17;
+  Floats batch, filtered_batch(kRows * n);
+  Doubles expected_batch;
+  for (size_t row = 0; row < kRows; ++row) {
+    const float gain = (row + 1.0f) / kRows;
+    for (size_t i = 0; i < n; ++i) batch.push_back(gain * x[i]), expected_batch.push_back(gain * y[i]);
+  }
+  transform->filter(weights.data())->run(batch.data(), kRows, filtered_batch.data());
+  expect_close("filter of a batch", n, filtered_batch, expected_batch, 2e-6);
 
   const auto magnitudes = transform->magnitudes();
   Doubles sizes;

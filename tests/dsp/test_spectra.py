@@ -14,9 +14,19 @@ pytestmark = pytest.mark.usefixtures("each_isa")
 )
 def test_weights_of_any_length(noise, sizes):
     for n in sizes:
-        x, weights = noise(2, n), noise(n // 2 + 1)
+        x, weights = noise(17, n), noise(n // 2 + 1)
         expected = np.fft.irfft(np.fft.rfft(x.astype(float)) * weights, n)
         assert_allclose(dsp.fft_weight(x, 1000, weights=weights), expected, atol=4e-6, err_msg=f"{n=}")
+
+
+@pytest.mark.parametrize("n", [30, 256, 10_000])
+def test_a_loud_or_broken_row_leaves_the_rest_of_its_batch_alone(noise, n):
+    x = noise(16, n)
+    spoiled = x.copy()
+    spoiled[3] *= 1e8
+    spoiled[4, 5] = np.nan
+    clean, found = (np.delete(dsp.fft_weight(rows, 100_000), [3, 4], axis=0) for rows in (x, spoiled))
+    assert_array_equal(found, clean)
 
 
 @pytest.mark.parametrize(("hz", "factor"), [(19_990, 0), (20_000, 2.5), (39_990, 2.5), (40_000, 0)])
