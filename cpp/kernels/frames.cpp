@@ -10,12 +10,10 @@ class Frames : public FramePlan {
  public:
   void run(const float* x, size_t rows, size_t n, float* out) const final {
     const size_t per_row = frames(n), total = rows * per_row;
-    const Scratch<Complex> work(2 * points_);
+    const Scratch<Complex> work(points_);
     const Scratch<Vec> measured(bin_count() + spare_ + padded(outputs));
-    Complex *const tapered = work, *const transformed = work + points_;
+    Vec* const samples = reinterpret_cast<Vec*>(static_cast<Complex*>(work));
     Vec* const values = measured + bin_count() + spare_;
-    // Padding and the imaginary parts of an odd size stay zero throughout.
-    std::fill(tapered + (halved_ ? frame / 2 : 0), tapered + points_, Complex{zero(), zero()});
     std::fill(values + outputs, values + padded(outputs), zero());
 
     for (size_t done = 0, t = 0; done < total; done += kLanes) {
@@ -28,10 +26,10 @@ class Frames : public FramePlan {
         if (++t == per_row) t = 0, x += n;
       }
       std::fill(starts + used, starts + kLanes, starts[0]);
-      Vec* const samples = reinterpret_cast<Vec*>(tapered);
-      const Vec energy = halved_ ? taper<1>(starts, load(before), samples) : taper<2>(starts, load(before), samples);
-      fft_.run(tapered, transformed);
-      measure(transformed, measured);
+      for (size_t i = frame; i < slots_.size(); ++i) samples[slots_[i]] = zero();
+      const Vec energy = taper(starts, load(before), samples);
+      fft_.run(work);
+      measure(work, measured);
       finish(measured, energy, values);
       write(values, used, total - done, out + done * outputs);
     }
@@ -45,6 +43,11 @@ class Frames : public FramePlan {
         fft_(points_) {
     frame = settings_.window.size();
     hop = settings_.hop;
+    // An odd size has imaginary parts of zero, which follow its samples as padding does.
+    for (size_t i = 0; i < 2 * points_; ++i) {
+      const size_t point = halved_ ? i / 2 : i % points_, part = halved_ ? i % 2 : i / points_;
+      slots_.push_back(static_cast<uint32_t>(2 * fft_.slot(point) + part));
+    }
     const auto offset = [&](size_t k) { return static_cast<uint32_t>(fft_.place(k % points_) * 2 * kLanes); };
     for (size_t k = settings_.bins.first; k < settings_.bins.second; ++k) {
       const double angle = -2 * kPi * k / settings_.n_fft;
@@ -68,11 +71,11 @@ class Frames : public FramePlan {
     float cos, sin;
   };
 
-  /// Writes the pre-emphasised, windowed frames to every Step-th vector, and returns their sums of squares.
-  template <size_t Step>
+  /// Writes the pre-emphasised, windowed frames to their slots, and returns their sums of squares.
   LEAKWISE_APART Vec taper(const float* const* starts, Vec previous, Vec* out) const {
     const size_t length = frame;
     const float* const window = settings_.window.data();
+    const uint32_t* const slots = slots_.data();
     const Vec emphasis(settings_.preemphasis);
     Vec energy[4] = {zero(), zero(), zero(), zero()};
     // Without pre-emphasis the sample before a frame has no say, even if it is NaN.
@@ -81,7 +84,7 @@ class Frames : public FramePlan {
       const Vec value = fnma(emphasis, previous, sample) * window[i];
       previous = sample;
       energy[chain % 4] = fma(value, value, energy[chain % 4]);
-      out[i * Step] = value;
+      out[slots[i]] = value;
     };
     const float* rows[kLanes];
     unroll<kLanes>([&](auto lane) LEAKWISE_LAMBDA { rows[lane] = starts[lane]; });
@@ -144,6 +147,7 @@ class Frames : public FramePlan {
   bool halved_;
   size_t points_;
   AnyLaneFft fft_;
+  std::vector<uint32_t> slots_;  ///< Among the vectors of the DFT: of each sample, then of the zeros.
   std::vector<Bin> bins_;
 };
 

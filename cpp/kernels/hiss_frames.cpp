@@ -180,7 +180,7 @@ class SpectrumMeter {
 /// measure here can tell.
 class Envelopes {
  public:
-  Envelopes(const AnyLaneFft& fft, size_t size) : size(size), fft_(fft), bins_(padded(size)), points_(size) {}
+  Envelopes(const AnyLaneFft& fft, size_t size) : size(size), fft_(fft), points_(size + 1) {}
 
   /// read(lane, i) gives the bins from i on, for each lane < count.
   template <class Read>
@@ -188,14 +188,15 @@ class Envelopes {
     const Vec scale(1.0f / size);
     for (size_t i = 0; i < size; i += kLanes) {
       Complex rows[kLanes];
+      const auto bin = [&](size_t j) -> Complex& { return points_[i + j < size ? fft_.slot(i + j) : size]; };
       for (size_t lane = 0; lane < kLanes; ++lane)
         rows[lane] = lane < count ? read(lane, i) * scale : Complex{zero(), zero()};
       transpose([&](size_t lane) LEAKWISE_LAMBDA { return rows[lane].re; },
-                [&](size_t j, Vec v) LEAKWISE_LAMBDA { bins_[i + j].im = v; });
+                [&](size_t j, Vec v) LEAKWISE_LAMBDA { bin(j).im = v; });
       transpose([&](size_t lane) LEAKWISE_LAMBDA { return rows[lane].im; },
-                [&](size_t j, Vec v) LEAKWISE_LAMBDA { bins_[i + j].re = v; });
+                [&](size_t j, Vec v) LEAKWISE_LAMBDA { bin(j).re = v; });
     }
-    fft_.run(bins_, points_);
+    fft_.run(points_);
   }
 
   Complex operator[](size_t time) const { return load_point(points_ + fft_.place(time)); }
@@ -204,7 +205,7 @@ class Envelopes {
 
  private:
   const AnyLaneFft& fft_;
-  const Scratch<Complex> bins_, points_;
+  const Scratch<Complex> points_;  ///< The last takes what passes the end.
 };
 
 /// The fourth moment over the second squared: least for a slow sweep, most for a click.

@@ -96,12 +96,12 @@ double LaneFft::cost(size_t size, Order order) {
   return 40 + size * each * (bytes > 400'000 ? 2.5 : bytes > kCachedBytes ? 1.4 : 1);
 }
 
-LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_(size), points_(1) {
+LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_(size), slots_(size) {
+  std::vector<size_t> points = {0};  // The point of the signal that goes to each slot.
   for (size_t radix : radices_of(size)) {
-    const size_t span = points_.size(), part = twiddled_part(span, radix, order);
+    const size_t span = points.size(), part = twiddled_part(span, radix, order);
     for (size_t j = 1; j < radix; ++j)
-      for (size_t i = 0; i < span; ++i)
-        points_.push_back(static_cast<uint32_t>((points_[i] + j * size / (part * radix)) % size));
+      for (size_t i = 0; i < span; ++i) points.push_back((points[i] + j * size / (part * radix)) % size);
     for (size_t k = 0; k < size; ++k) places_[k] += static_cast<uint32_t>(k / part % radix * span);
     if (span == 1) {
       block_ = first_radix_ = radix;
@@ -116,15 +116,16 @@ LaneFft::LaneFft(size_t size, size_t stride, Order order) : size_(size), places_
       }
     }
     passes_.push_back(std::move(pass));
-    if (points_.size() * sizeof(Complex) <= kCachedBytes) block_ = points_.size(), ++block_passes_;
+    if (points.size() * sizeof(Complex) <= kCachedBytes) block_ = points.size(), ++block_passes_;
   }
+  for (size_t slot = 0; slot < size; ++slot) slots_[points[slot]] = static_cast<uint32_t>(slot);
   // A butterfly's points lie `gap` apart. Taking butterflies by their lowest point reads the signal in order.
   const size_t gap = size / first_radix_;
   starts_.resize(gap);
   for (size_t start = 0; start < size; start += first_radix_)
-    starts_[points_[start] % gap] = static_cast<uint32_t>(start);
+    starts_[points[start] % gap] = static_cast<uint32_t>(start);
   for (size_t start : starts_)
-    for (size_t j = 0; j < first_radix_; ++j) offsets_.push_back(static_cast<uint32_t>(points_[start + j] * stride));
+    for (size_t j = 0; j < first_radix_; ++j) offsets_.push_back(static_cast<uint32_t>(points[start + j] * stride));
 }
 
 void LaneFft::join(Complex* data) const {
@@ -165,19 +166,22 @@ void LaneFft::split_weighted(const Complex* x, const float* weights, Complex* ou
 struct AnyLaneFft::Awkward : pocketfft::detail::pocketfft_c<float> {
   using pocketfft_c::pocketfft_c;
 
-  /// pocketfft takes its own complex type, so `out` holds points of that type until the transform is done.
-  void run(const Complex* x, size_t size, Complex* out) const {
+  /// pocketfft takes its own complex type, so `data` holds points of that type until the transform is done.
+  void run(size_t size, Complex* data) const {
     typedef float Lanes __attribute__((vector_size(sizeof(Vec))));
     using Point = pocketfft::detail::cmplx<Lanes>;
     static_assert(sizeof(Point) == sizeof(Complex) && alignof(Point) <= alignof(Complex));
-    Point* const points = new (out) Point[size];
-    for (size_t i = 0; i < size; ++i) points[i] = Point(x[i].re.data, x[i].im.data);
+    // The bytes stay where they are, so neither loop compiles to any copying.
+    for (size_t i = 0; i < size; ++i) {
+      const Complex value = data[i];
+      new (data + i) Point(value.re.data, value.im.data);
+    }
+    Point* const points = std::launder(reinterpret_cast<Point*>(data));
     exec(points, 1.0f, true);
-    // The bytes stay where they are, so this compiles to no copying.
 #pragma GCC unroll 8
     for (size_t i = 0; i < size; ++i) {
       const Point bin = points[i];
-      new (out + i) Complex{Vec(bin.r), Vec(bin.i)};
+      new (data + i) Complex{Vec(bin.r), Vec(bin.i)};
     }
   }
 };
@@ -190,11 +194,6 @@ AnyLaneFft::AnyLaneFft(size_t size) : size_(size) {
   }
 }
 
-void AnyLaneFft::run(const Complex* x, Complex* out) const {
-  if (awkward_) return awkward_->run(x, size_, out);
-  smooth_->gather([=](size_t, size_t, size_t offset) LEAKWISE_LAMBDA { return load_point(x, offset); }, kOneSignal, 0,
-                  out);
-  smooth_->join(out);
-}
+void AnyLaneFft::run(Complex* data) const { awkward_ ? awkward_->run(size_, data) : smooth_->join_in_place(data); }
 
 }  // namespace leakwise::LEAKWISE_ISA

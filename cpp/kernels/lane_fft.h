@@ -48,9 +48,9 @@ class LaneFft {
     with_first_radix([&](auto radix) { scatter_by<decltype(radix)::value>(data, signals, pitch, write); });
   }
 
-  /// The point of the signal that belongs at each place, for a DFT that needs no second array.
-  const std::vector<uint32_t>& points() const { return points_; }
-  /// `gather` and `join`, on a signal laid out as `points` says.
+  /// Where point t of the signal belongs, for a DFT that needs no second array.
+  size_t slot(size_t t) const { return slots_[t]; }
+  /// `gather` and `join`, on a signal whose points are in their slots.
   void join_in_place(Complex* data) const;
   /// `split` and `scatter`, which leaves it so again.
   void split_in_place(Complex* data) const;
@@ -93,7 +93,7 @@ class LaneFft {
   }
 
   size_t size_, first_radix_;
-  std::vector<uint32_t> offsets_, places_, points_;
+  std::vector<uint32_t> offsets_, places_, slots_;
   std::vector<uint32_t> starts_;     ///< Where each butterfly of the first pass puts its bins.
   std::vector<Pass> passes_;         ///< After the first.
   size_t block_, block_passes_ = 0;  ///< The first so many of those stay within blocks that fit the first-level cache.
@@ -105,7 +105,9 @@ class AnyLaneFft {
   explicit AnyLaneFft(size_t size);
 
   size_t place(size_t k) const { return smooth_ ? smooth_->place(k) : k; }
-  void run(const Complex* x, Complex* out) const;
+  size_t slot(size_t t) const { return smooth_ ? smooth_->slot(t) : t; }
+  /// From points in their slots to bins in their places.
+  void run(Complex* data) const;
 
  private:
   struct Awkward;

@@ -7,9 +7,8 @@ bool LaneFilter::suits(size_t size) {
   return size % 2 == 0 && size >= kLanes && size * sizeof(Vec) <= kMostBytes && LaneFft::is_smooth(size);
 }
 
-LaneFilter::LaneFilter(size_t size) : size_(size), fft_(size / 2, 2 * kLanes, LaneFft::Order::kAny), places_(size / 2) {
+LaneFilter::LaneFilter(size_t size) : size_(size), fft_(size / 2, 2 * kLanes, LaneFft::Order::kAny) {
   const size_t points = size / 2;
-  for (uint32_t place = 0; place < points; ++place) places_[fft_.points()[place]] = place;
   const auto place = [&](size_t k) { return static_cast<uint32_t>(fft_.place(k % points)); };
   for (uint32_t k = 0; 2 * k <= points; ++k) {
     const double angle = 2 * kPi * k / size;
@@ -47,7 +46,7 @@ void LaneFilter::run(const float* x, const std::vector<Mix>& mixes, Complex* wor
     for (size_t next = 0; next < n; next += kLanes) {
       const size_t first = std::min(next, n - kLanes);
       Complex* points[kLanes / 2];
-      unroll<kLanes / 2>([&](auto j) LEAKWISE_LAMBDA { points[j] = work + places_[first / 2 + j]; });
+      unroll<kLanes / 2>([&](auto j) LEAKWISE_LAMBDA { points[j] = work + fft_.slot(first / 2 + j); });
       body(first, points);
     }
   };

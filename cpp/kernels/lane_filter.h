@@ -34,7 +34,6 @@ class LaneFilter {
 
   size_t size_;
   LaneFft fft_;
-  std::vector<uint32_t> places_;  ///< Of each two samples.
   std::vector<Pair> pairs_;
 };
 

@@ -23,8 +23,9 @@ class Windows : public WindowPlan {
            size_t pooled_stride) const override {
     const size_t n = inputs, values = frames_->frames(n) * frames_->outputs;
     const Scratch<Complex> work(fft_->workspace());
-    const Scratch<float> window(n), framed(rows * values + kLanes);
+    const Scratch<float> framed(rows * values + kLanes);
     for (size_t r = 0; r < rows; ++r, magnitudes += bins.size()) {
+      float* const window = (level ? level : unit) + r * n;
       detrend(x + r * n, n, window);
       if (mask_.empty()) {
         fft_->spectrum(window, work);
@@ -35,11 +36,7 @@ class Windows : public WindowPlan {
       const float size = rms(window, n);
       const auto to_unit = [scale = Vec(size == 0 ? 0 : 1 / size)](Vec v) { return v * scale; };
       map(window, n, unit + r * n, to_unit);
-      if (level) {
-        std::copy_n(&window[0], n, level + r * n);
-      } else {
-        map(magnitudes, bins.size(), magnitudes, to_unit);
-      }
+      if (!level) map(magnitudes, bins.size(), magnitudes, to_unit);
     }
     frames_->run(level ? level : unit, rows, n, framed);
     std::fill_n(framed + rows * values, kLanes, 0.0f);
