@@ -144,18 +144,22 @@ def overheads(model: str) -> Iterator[Row]:
     x = recordings.at_own_rate(method, 10)
     windows, chunks = recordings.windows(method, x.shape[1] // ours.recipe.window), tenths(x, rate)
 
-    def streamed() -> Any:
-        feed = ours.stream(rate)
+    def streamed(reads_scores: bool) -> Any:
+        feed, scores = ours.stream(rate), []
         for chunk in chunks:
-            feed.push(chunk)
+            finished = feed.push(chunk)
+            if reads_scores:
+                scores += [window.score for window in finished]
         return feed.close()
 
-    calls = {"windows": partial(ours.score_windows, windows), "score": partial(ours.score, x, rate), "stream": streamed}
-    for name in ("score", "stream"):
+    calls = {"windows": partial(ours.score_windows, windows), "score": partial(ours.score, x, rate)}
+    calls |= {"stream": partial(streamed, False), "read": partial(streamed, True)}
+    for name in ("score", "stream", "read"):
         np.testing.assert_allclose(calls[name]().channels[0].window_scores, calls["windows"](), atol=1e-3)
     taken = in_turns(calls)
     yield row(f"{model}, `score` of 10 s over `score_windows`", taken["score"] / taken["windows"], "x", most=1.25)
     yield row(f"{model}, the same streamed in 100 ms chunks", taken["stream"] / taken["windows"], "x", most=2.8)
+    yield row(f"{model}, the same, reading each window's score at once", taken["read"] / taken["windows"], "x")
 
 
 def capacity(model: str) -> Iterator[Row]:

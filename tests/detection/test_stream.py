@@ -1,7 +1,9 @@
+import dataclasses
 import gc
 import json
 import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -33,6 +35,47 @@ def test_chunks_give_the_numbers_of_one_call(water, sounds, rate, size):
     assert len(windows) >= len(whole.channels[0].window_scores) - 1
     assert result.probability == pytest.approx(whole.probability, abs=1e-5)
     assert (result.verdict, result.duration_s) == (whole.verdict, whole.duration_s)
+
+
+@pytest.mark.parametrize("every", [1, 3, 1000])
+def test_reading_scores_as_they_come_changes_nothing(water, sounds, every):
+    x = np.stack([sounds.leak(23), sounds.street(23)])
+    x[1, 9000:13_000] = 0
+    stream, whole, windows = water.stream(8000), water.score(x, 8000), []
+    for count, chunk in enumerate(np.split(x, 230, axis=1)):
+        windows += stream.push(chunk)
+        if windows and count % every == 0:
+            assert windows[-2].score >= 0
+    for found, expected in zip(stream.close().channels, whole.channels, strict=True):
+        scores = np.array([window.score for window in windows if window.channel == found.channel], float)
+        np.testing.assert_allclose(scores, expected.window_scores, atol=1e-5)
+        assert [segment.evidence for segment in found.segments] == [
+            pytest.approx(segment.evidence, abs=1e-4) for segment in expected.segments
+        ]
+
+
+def test_small_chunks_reach_the_network_a_segment_at_a_time(sounds, monkeypatch):
+    detector, batches = lw.Detector("water"), []
+    run = detector.model.network.run
+    monkeypatch.setattr(detector.model.network, "run", lambda batch: batches.append(len(batch["raw"])) or run(batch))
+    stream, raised = detector.stream(8000), []
+    for chunk in np.split(sounds.leak(30), 300):
+        stream.push(chunk)
+        raised.append(stream.alarm)
+    assert batches == [20, 20, 20]
+    assert raised == [False] * 299 + [True]
+
+
+def test_a_window_is_a_plain_value_that_another_thread_may_read(water, sounds):
+    x, stream = sounds.leak(25), water.stream(8000)
+    with ThreadPoolExecutor(2) as pool:
+        read = [pool.submit(dataclasses.asdict, w) for chunk in np.split(x, 50) for w in stream.push(chunk)]
+    expected = water.score(x, 8000).channels[0].window_scores
+    np.testing.assert_allclose([window.result()["score"] for window in read], expected, atol=1e-5)
+    np.testing.assert_allclose(stream.close().channels[0].window_scores, expected, atol=1e-5)
+    (window,) = water.stream(8000).push(x[:4000])
+    assert len(stored := pickle.dumps(window)) < 200
+    assert pickle.loads(stored) == window == lw.Window(0, 0.0, 0.5, window.score)
 
 
 def test_a_leak_in_the_last_minute_of_an_hour_is_an_event(water, sounds):

@@ -4,6 +4,7 @@ import io
 import math
 import os
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Unpack
 
@@ -170,6 +171,8 @@ class Detector:
                 f"The windows have shape {array.shape}. This model takes (n, {expected}) at {recipe.sample_rate} Hz; "
                 "use score() for a recording."
             )
+        if 0 < len(array) <= recipe.batch:
+            return self._score_batch(as_samples(array))
         scores = np.empty(len(array), np.float32)
         for start in range(0, len(array), recipe.batch):
             scores[start : start + recipe.batch] = self._score_batch(as_samples(array[start : start + recipe.batch]))
@@ -269,11 +272,11 @@ class Detector:
         inputs = self.model.recipe.inputs(windows if gain is None else windows * gain)
         scores, rows = self.model.network(inputs), windows.reshape(len(windows), -1)
         # Another pass over every sample would cost a twentieth of the time, so look only where there is a sign.
-        smallest = min(inputs.values(), key=lambda array: array.size)
-        may_be_constant = rows[:, 0] == rows[:, -1]
-        may_be_broken = np.isnan(smallest.reshape(len(rows), -1).sum(axis=1))
-        for row in np.flatnonzero(may_be_constant | may_be_broken):
-            if not np.isfinite(rows[row]).all() or (rows[row] == rows[row, 0]).all():
+        holds_nan = math.isnan(np.add.reduce(min(inputs.values(), key=attrgetter("size")), axis=None))
+        ends = rows[:, :: rows.shape[1] - 1].tolist()
+        for row, (first, last) in enumerate(ends):
+            is_suspect = holds_nan or first == last
+            if is_suspect and (not np.isfinite(rows[row]).all() or (rows[row] == first).all()):
                 scores[row] = np.nan
         return scores
 

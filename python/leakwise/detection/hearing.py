@@ -69,7 +69,7 @@ class Block:
 
     @staticmethod
     def drain(blocks: Sequence["Block"]) -> Iterator[tuple[list[float], Faults, Heard]]:
-        """The times, faults and results of `blocks` in order, in as few batches as they allow. They keep only scores."""
+        """The times, faults and results of `blocks` in order, in the fewest batches. Each keeps only its scores."""
         for run in _runs([(block, block._content) for block in blocks]):
             members, contents = zip(*run, strict=True)
             whole = members[0]
@@ -86,7 +86,8 @@ class Block:
 def _runs(blocks: list[tuple[Block, Windows | Heard]]) -> Iterator[list[tuple[Block, Windows | Heard]]]:
     """Neighbours that still wait go together, and each block that has been heard goes alone."""
     for is_waiting, run in groupby(blocks, key=lambda pair: isinstance(pair[1], Windows)):
-        yield from [list(run)] if is_waiting else ([pair] for pair in run)
+        neighbours = list(run)
+        yield from [neighbours] if is_waiting else [[pair] for pair in neighbours]
 
 
 class _ScoreField:

@@ -9,7 +9,7 @@ from leakwise._support.records import from_record
 from leakwise.detection.baseline import Baseline
 from leakwise.detection.result import Segment
 from leakwise.detection.rule import Rule, Weighting, guards_of
-from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels, total_db
+from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels
 from leakwise.model.file import Model
 from leakwise.recipes.base import Floats, Recipe
 from leakwise.recipes.evidence import (
@@ -84,7 +84,8 @@ class Judge:
     ) -> Segment:
         """Judge one channel's cues and quiet spectrum, heard between the times `span`."""
         bands = self.recipe.bands
-        evidence = {FLOOR.name: float(total_db(levels[bands.floor_from :])), **cues}
+        spectrum = QuietSpectrum(self.recipe.method, bands.range_hz, stored_levels(levels.tolist()), bands.floor_from)
+        evidence = {FLOOR.name: spectrum.floor_db, **cues}
         if baseline := self.baseline(channels):
             own = channel % len(baseline.channels)
             excess = baseline.excess(levels, own)
@@ -105,9 +106,7 @@ class Judge:
             may_be_leak=judgement.may_be_leak,
             doubt=judgement.doubt,
             evidence=evidence,
-            quiet_spectrum=QuietSpectrum(
-                self.recipe.method, bands.range_hz, stored_levels(levels.tolist()), bands.floor_from
-            ),
+            quiet_spectrum=spectrum,
         )
 
 

@@ -85,7 +85,7 @@ class Recipe(ABC):
         """How many windows to work on at once: enough to share the overheads, few enough to stay in the cache."""
         return max(1, min(32, 640_000 // (self.microphones * self.window)))
 
-    @property
+    @cached_property
     def window_shape(self) -> tuple[int, ...]:
         """The shape of one window as the network's user passes it."""
         return (self.window,) if self.microphones == 1 else (self.microphones, self.window)
@@ -114,7 +114,7 @@ class Recipe(ABC):
     def inputs(self, windows: Floats) -> Inputs:
         """The network's inputs for windows of shape (n, *window_shape). This is the hot path.
 
-        A window with a non-finite sample has a NaN in its row of the smallest input.
+        A window with a non-finite sample puts a NaN in the smallest input.
         """
 
     @abstractmethod
