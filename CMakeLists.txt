@@ -45,7 +45,7 @@ endfunction()
 # The pythran wheel carries the xsimd and pocketfft headers.
 find_python_package(pythran pythran_folder)
 
-set(kernel_sources lane_fft lane_filter four_step signal_fft convert rms detrend frames product spectra windows inspect
+set(kernel_sources lane_fft lane_signals four_step signal_fft convert rms detrend frames product spectra windows inspect
   resample faults ranks steady_noise arrange hiss_frames hiss_summary table)
 list(TRANSFORM kernel_sources REPLACE ".+" "cpp/kernels/\\0.cpp")
 set(core_sources cpp/dispatch.cpp cpp/excess.cpp)

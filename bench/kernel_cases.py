@@ -246,6 +246,7 @@ def awkward() -> Iterator[Any]:
     yield from (
         partial(detrend, 256, 4000),
         partial(detrend, 1, 4000),
+        partial(patterns, 1, 1),
         partial(patterns, 1, 4),
         partial(patterns, 5, 1),
     )

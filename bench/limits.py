@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 import leakwise as lw
 import recordings
 from harness import EFFORT, seconds
 from kernel_cases import noise
+from leakwise.model.runtime import Network
+from leakwise.training.networks.graph import Graph
 from path_cases import detector
 
 
@@ -19,6 +22,17 @@ def quickest(call: Callable[[], Any]) -> float:
 
 def fft_operations(size: int) -> float:
     return 2.5 * size * math.log2(size)  # The customary count for a real transform.
+
+
+def int8_peak() -> float:
+    """Operations a second, in onnxruntime."""
+    graph, x = Graph({"x": (1024,)}), noise(1024, 1024)
+    grid = np.float32(0.01), np.uint8(128)
+    product = graph.node("MatMulInteger", graph.node("QuantizeLinear", graph.input("x"), *grid), np.ones(x.shape, "i1"))
+    network = Network(
+        graph.finish(graph.node("Cast", graph.node("Slice", product, [0], [1], [1]), to=TensorProto.FLOAT))
+    )
+    return 2 * 1024**3 / quickest(lambda: network.run({"x": x}))
 
 
 def rows() -> Iterator[dict[str, Any]]:
@@ -50,3 +64,7 @@ def rows() -> Iterator[dict[str, Any]]:
         yield row(
             f"{method} network, float32", lambda m=model, x=inputs: m.network(x), model.recipe.batch, 2 * products
         )
+    # In int8 the first convolution takes every other sample, which saves half of its products.
+    model, products = detector("water").model, 3.65e6 - 178 * 16 * 250
+    inputs, in_float32 = model.recipe.inputs(recordings.windows("water", 32)), 2 * products * peak / int8_peak()
+    yield row("water network, int8, against an int8 product", lambda: model.network(inputs), 32, in_float32)

@@ -133,10 +133,11 @@ void bind_transform(py::module_& module) {
            [](const Transform& self, const py::array& weights) { return self.filter(bin_weights(self, weights)); })
       .def("magnitudes", &Transform::magnitudes)
       .def("levels",
-           [](const Transform& self, const py::array& weights, size_t blocks, std::vector<Range> bands, bool centre) {
+           [](const Transform& self, const py::array& weights, size_t blocks, std::vector<Range> bands, bool centre,
+              bool rounds_alike) {
              require(blocks >= 1 && blocks <= self.size, "blocks are out of range");
              for (const Range& band : bands) require_bins(band, self.size);
-             return self.levels(bin_weights(self, weights), blocks, std::move(bands), centre);
+             return self.levels(bin_weights(self, weights), blocks, std::move(bands), centre, rounds_alike);
            })
       .def("windows", [](const Transform& self, Range band, std::shared_ptr<FramePlan> frames, const py::array& array) {
         const Rows pooling(array);

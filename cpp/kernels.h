@@ -65,9 +65,10 @@ struct Transform {
   virtual std::shared_ptr<RowPlan> filter(const float* weights) const = 0;
   virtual std::shared_ptr<MagnitudePlan> magnitudes() const = 0;
   /// Gives the RMS of `blocks` equal blocks, the same after filtering by `weights`, then the unfiltered mean of
-  /// 2 |X| / size over each of `bands`. With `centre`, each row first loses its mean.
-  virtual std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands,
-                                          bool centre) const = 0;
+  /// 2 |X| / size over each of `bands`. With `centre`, each row first loses its mean. With `rounds_alike`, a row
+  /// gives the same bits in any batch, and a batch of a few rows takes longer.
+  virtual std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands, bool centre,
+                                          bool rounds_alike) const = 0;
   /// Keeps the bins of `band`. `pooling` has one row of weights over the frames for each pooled copy of a frame's
   /// values.
   virtual std::shared_ptr<WindowPlan> windows(Range band, std::shared_ptr<FramePlan> frames,

@@ -48,12 +48,8 @@ class Frames : public FramePlan {
       const size_t point = halved_ ? i / 2 : i % points_, part = halved_ ? i % 2 : i / points_;
       slots_.push_back(static_cast<uint32_t>(2 * fft_.slot(point) + part));
     }
-    const auto offset = [&](size_t k) { return static_cast<uint32_t>(fft_.place(k % points_) * 2 * kLanes); };
-    for (size_t k = settings_.bins.first; k < settings_.bins.second; ++k) {
-      const double angle = -2 * kPi * k / settings_.n_fft;
-      bins_.push_back(
-          {offset(k), offset(points_ - k), static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
-    }
+    for (size_t k = settings_.bins.first; k < settings_.bins.second; ++k)
+      bins_.push_back(PackedBin::of(k, settings_.n_fft, points_, fft_));
   }
 
   size_t bin_count() const { return settings_.bins.second - settings_.bins.first; }
@@ -65,12 +61,6 @@ class Frames : public FramePlan {
   size_t spare_ = 0;
 
  private:
-  /// Where a wanted bin and its mirror lie among the transformed points, and the twiddle that unpacks them.
-  struct Bin {
-    uint32_t offset, mirror_offset;
-    float cos, sin;
-  };
-
   /// Writes the pre-emphasised, windowed frames to their slots, and returns their sums of squares.
   LEAKWISE_APART Vec taper(const float* const* starts, Vec previous, Vec* out) const {
     const size_t length = frame;
@@ -112,15 +102,8 @@ class Frames : public FramePlan {
   /// An even size is transformed as half as many complex points, and only the wanted bins are unpacked.
   LEAKWISE_APART void measure(const Complex* z, Vec* out) const {
     const bool halved = halved_, squared = settings_.squared;
-    for (const Bin& wanted : bins_) {
-      Complex bin = held(load_point(z, wanted.offset));
-      if (halved) {
-        const Complex mirror = held(load_point(z, wanted.mirror_offset));
-        const Complex odd = {bin.im + mirror.im, mirror.re - bin.re};
-        const Vec cos(wanted.cos), sin(wanted.sin);
-        bin = {fnma(odd.im, sin, fma(odd.re, cos, bin.re + mirror.re)),
-               fma(odd.re, sin, fma(odd.im, cos, bin.im - mirror.im))};
-      }
+    for (const PackedBin& wanted : bins_) {
+      const Complex bin = halved ? wanted.twice(z) : load_point(z, wanted.offset);
       *out++ = squared ? power(bin) : sqrt(power(bin));
     }
   }
@@ -148,7 +131,7 @@ class Frames : public FramePlan {
   size_t points_;
   AnyLaneFft fft_;
   std::vector<uint32_t> slots_;  ///< Among the vectors of the DFT: of each sample, then of the zeros.
-  std::vector<Bin> bins_;
+  std::vector<PackedBin> bins_;
 };
 
 class Spectrogram : public Frames {

@@ -99,6 +99,28 @@ class LaneFft {
   size_t block_, block_passes_ = 0;  ///< The first so many of those stay within blocks that fit the first-level cache.
 };
 
+/// A bin of a real signal whose even and odd samples were transformed as one complex signal.
+struct PackedBin {
+  /// Bin k of `size` samples, which `fft` took as `points`.
+  template <class Fft>
+  static PackedBin of(size_t k, size_t size, size_t points, const Fft& fft) {
+    const auto offset = [&](size_t bin) { return static_cast<uint32_t>(fft.place(bin % points) * 2 * kLanes); };
+    const double angle = -2 * kPi * k / size;
+    return {offset(k), offset(points - k), static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
+  }
+
+  /// Twice its value.
+  LEAKWISE_INLINE Complex twice(const Complex* z) const {
+    const Complex bin = held(load_point(z, offset)), mirror = held(load_point(z, mirror_offset));
+    const Complex odd = {bin.im + mirror.im, mirror.re - bin.re};
+    return {fnma(odd.im, Vec(sin), fma(odd.re, Vec(cos), bin.re + mirror.re)),
+            fma(odd.re, Vec(sin), fma(odd.im, Vec(cos), bin.im - mirror.im))};
+  }
+
+  uint32_t offset, mirror_offset;  ///< In floats, among the transformed points.
+  float cos, sin;                  ///< The twiddle that unpacks them.
+};
+
 /// The same DFTs at any size. Those that are not smooth go to pocketfft.
 class AnyLaneFft {
  public:

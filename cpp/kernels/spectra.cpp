@@ -2,7 +2,7 @@
 #include "spectra.h"
 
 #include "entries.h"
-#include "lane_filter.h"
+#include "lane_signals.h"
 
 namespace leakwise::LEAKWISE_ISA {
 
@@ -32,7 +32,7 @@ float BinPicker::magnitude_sum(const Complex* spectrum) const {
 namespace {
 
 using SharedFft = std::shared_ptr<const SignalFft>;
-using SharedLanes = std::shared_ptr<const LaneFilter>;  ///< Null for a size that does not suit it.
+using SharedLanes = std::shared_ptr<const LaneSignals>;  ///< Null for a size that does not suit it.
 
 class Filter : public RowPlan {
  public:
@@ -45,7 +45,12 @@ class Filter : public RowPlan {
   void run(const float* x, size_t rows, float* out) const override {
     const size_t n = inputs, in_lanes = lanes_ ? rows / kLanes * kLanes : 0;
     const Scratch<Complex> work(std::max(fft_->workspace(), in_lanes ? lanes_->workspace() : 0));
-    for (size_t r = 0; r < in_lanes; r += kLanes) lanes_->run(x + r * n, mixes_, work, out + r * n);
+    for (size_t r = 0; r < in_lanes; r += kLanes) {
+      lanes_->read(x + r * n, kLanes, work);
+      lanes_->forward(work);
+      lanes_->backward(mixes_, work);
+      lanes_->write(work, out + r * n);
+    }
     for (size_t r = in_lanes; r < rows; ++r) fft_->filter(x + r * n, weights_, false, work, out + r * n, out + r * n);
   }
 
@@ -53,7 +58,7 @@ class Filter : public RowPlan {
   SharedFft fft_;
   SharedLanes lanes_;
   Floats weights_;
-  std::vector<LaneFilter::Mix> mixes_;
+  std::vector<LaneSignals::Mix> mixes_;
 };
 
 class Magnitudes : public MagnitudePlan {
@@ -79,56 +84,86 @@ class Magnitudes : public MagnitudePlan {
 
 class Levels : public RowPlan {
  public:
-  Levels(SharedFft fft, const float* weights, size_t blocks, const std::vector<Range>& bands, bool centre)
-      : fft_(fft), weights_(fft->arrange(weights)), centre_(centre) {
+  Levels(SharedFft fft, SharedLanes lanes, const float* weights, size_t blocks, const std::vector<Range>& bands,
+         bool centre, bool rounds_alike)
+      : fft_(fft), lanes_(lanes), centre_(centre), rounds_alike_(rounds_alike), weights_(fft->arrange(weights)) {
     inputs = fft->size();
     outputs = 2 * blocks + bands.size();
-    for (size_t i = 0; i <= blocks; ++i) edges_.push_back(i * inputs / blocks);
+    for (size_t i = 0; i < blocks; ++i) blocks_.emplace_back(i * inputs / blocks, (i + 1) * inputs / blocks);
     const std::vector<int32_t> bins = fft->bins();
-    for (Range band : bands) bands_.push_back({BinPicker(bins, band), 2.0f / inputs / (band.second - band.first)});
+    for (Range band : bands)
+      bands_.push_back({band, BinPicker(bins, band), 2.0f / inputs / (band.second - band.first)});
+    if (lanes) mixes_ = lanes->arrange(weights);
   }
 
   void run(const float* x, size_t rows, float* out) const override {
-    const size_t blocks = edges_.size() - 1;
-    const Scratch<Complex> work(fft_->workspace());
-    const Scratch<float> filtered(inputs);
-    for (size_t r = 0; r < rows; ++r, x += inputs, out += outputs) {
-      if (centre_) remove_mean(x, inputs, filtered);
-      const float* const row = centre_ ? filtered : x;
-      block_rms(row, out);  // First, since reading in order draws the row into the cache quickest.
-      fft_->filter(row, weights_, true, work, filtered, r + 1 < rows ? x + inputs : filtered);
-      block_rms(filtered, out + blocks);
-      float* band_out = out + 2 * blocks;
-      for (const auto& [picker, scale] : bands_) *band_out++ = picker.magnitude_sum(work) * scale;
-    }
+    const size_t in_lanes = !lanes_ ? 0 : rounds_alike_ ? rows : rows / kLanes * kLanes;
+    if (in_lanes > 0) run_in_lanes(x, in_lanes, out);
+    if (in_lanes < rows) run_one_by_one(x + in_lanes * inputs, rows - in_lanes, out + in_lanes * outputs);
   }
 
  private:
-  void block_rms(const float* x, float* out) const {
-    for (size_t i = 0; i + 1 < edges_.size(); ++i) out[i] = rms(x + edges_[i], edges_[i + 1] - edges_[i]);
+  struct Band {
+    Range bins;
+    BinPicker picker;
+    float scale;
+  };
+
+  void run_in_lanes(const float* x, size_t rows, float* out) const {
+    const Scratch<Complex> work(lanes_->workspace());
+    for (size_t r = 0; r < rows; r += kLanes) {
+      const size_t used = std::min(kLanes, rows - r), blocks = blocks_.size();
+      const auto put = [&](size_t column, Vec values) {
+        for (size_t lane = 0; lane < used; ++lane) out[(r + lane) * outputs + column] = values.data[lane];
+      };
+      lanes_->read(x + r * inputs, used, work);
+      if (centre_) lanes_->centre(work);
+      for (size_t i = 0; i < blocks; ++i) put(i, lanes_->rms(work, blocks_[i], false));
+      lanes_->forward(work);
+      size_t column = 2 * blocks;
+      for (const Band& band : bands_) put(column++, lanes_->magnitude_sum(work, band.bins) * band.scale);
+      lanes_->backward(mixes_, work);
+      for (size_t i = 0; i < blocks; ++i) put(blocks + i, lanes_->rms(work, blocks_[i], true));
+    }
+  }
+
+  void run_one_by_one(const float* x, size_t rows, float* out) const {
+    const Scratch<Complex> work(fft_->workspace());
+    const Scratch<float> filtered(inputs);
+    for (size_t r = 0; r < rows; ++r, x += inputs) {
+      if (centre_) remove_mean(x, inputs, filtered);
+      const float* const row = centre_ ? filtered : x;
+      // First, since reading in order draws the row into the cache quickest.
+      for (const auto& [first, stop] : blocks_) *out++ = rms(row + first, stop - first);
+      fft_->filter(row, weights_, true, work, filtered, r + 1 < rows ? x + inputs : filtered);
+      for (const auto& [first, stop] : blocks_) *out++ = rms(filtered + first, stop - first);
+      for (const Band& band : bands_) *out++ = band.picker.magnitude_sum(work) * band.scale;
+    }
   }
 
   SharedFft fft_;
+  SharedLanes lanes_;
+  bool centre_, rounds_alike_;
   Floats weights_;
-  bool centre_;
-  std::vector<size_t> edges_;
-  std::vector<std::pair<BinPicker, float>> bands_;
+  std::vector<LaneSignals::Mix> mixes_;
+  std::vector<Range> blocks_;
+  std::vector<Band> bands_;
 };
 
 class SignalTransform : public Transform {
  public:
   explicit SignalTransform(size_t length) : fft_(std::make_shared<SignalFft>(length)) {
     size = length;
-    if (LaneFilter::suits(length)) lanes_ = std::make_shared<LaneFilter>(length);
+    if (LaneSignals::suits(length)) lanes_ = std::make_shared<LaneSignals>(length);
   }
 
   std::shared_ptr<RowPlan> filter(const float* weights) const override {
     return std::make_shared<Filter>(fft_, lanes_, weights);
   }
   std::shared_ptr<MagnitudePlan> magnitudes() const override { return std::make_shared<Magnitudes>(fft_); }
-  std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands,
-                                  bool centre) const override {
-    return std::make_shared<Levels>(fft_, weights, blocks, bands, centre);
+  std::shared_ptr<RowPlan> levels(const float* weights, size_t blocks, std::vector<Range> bands, bool centre,
+                                  bool rounds_alike) const override {
+    return std::make_shared<Levels>(fft_, lanes_, weights, blocks, bands, centre, rounds_alike);
   }
   std::shared_ptr<WindowPlan> windows(Range band, std::shared_ptr<FramePlan> frames,
                                       std::vector<float> pooling) const override {

@@ -132,8 +132,10 @@ void test_transform(const Kernels& kernels, size_t n) {
 
   double mean = 0;
   for (size_t k = 0; k <= n / 2; ++k) mean += 2 * std::abs(bins[k]) / n / (n / 2 + 1);
-  expect_close("levels", n, run(*transform->levels(weights.data(), 1, {{0, n / 2 + 1}}, false)),
-               {rms(exact.data(), n), rms(y.data(), n), mean}, 1e-6);
+  for (bool rounds_alike : {false, true}) {
+    expect_close("levels", n, run(*transform->levels(weights.data(), 1, {{0, n / 2 + 1}}, false, rounds_alike)),
+                 {rms(exact.data(), n), rms(y.data(), n), mean}, 1e-6);
+  }
 }
 
 /// Each frame's power in every bin, then its energy.

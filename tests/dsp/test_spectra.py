@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from leakwise import dsp
+from leakwise.recipes.ultrasonic import UltrasonicRecipe
 
 pytestmark = pytest.mark.usefixtures("each_isa")
 
@@ -43,7 +44,8 @@ def test_a_band_may_be_open_above(noise):
 @pytest.mark.parametrize(
     ("shape", "rate", "band", "gain"),
     [
-        ((3, 4, 10_000), 100_000, (20e3, 40e3), 1),
+        ((5, 4, 10_000), 100_000, (20e3, 40e3), 1),
+        ((17, 1134), 96_000, (20e3, 48e3), 2),  # Its blocks start on odd samples too.
         ((1, 19_200), 192_000, (25e3, 65e3), 3),
         ((2, 2, 7, 1013), 96_000, (20e3, 48e3), 0.5),
     ],
@@ -60,17 +62,26 @@ def test_ultrasonic_patterns(noise, formulas, shape, rate, band, gain):
 
 
 @pytest.mark.parametrize("n", [10_000, 1013])
-def test_a_bad_microphone_spoils_only_itself(noise, n):
-    x = noise(4, n)
+@pytest.mark.parametrize("microphones", [4, 16])
+def test_a_bad_microphone_spoils_only_itself(noise, n, microphones):
+    x = noise(microphones, n)
     clean = np.array(dsp.ultrasonic_patterns(x))
     x[1, 500] = np.nan
     spoiled = np.array(dsp.ultrasonic_patterns(x))
     assert np.isnan(spoiled[1, :, 1]).all()
-    assert_array_equal(spoiled[..., [0, 2, 3]], clean[..., [0, 2, 3]])
+    assert_array_equal(np.delete(spoiled, 1, axis=-1), np.delete(clean, 1, axis=-1))
 
 
 def test_patterns_without_the_offset(noise):
-    x = noise(2, 10_000) * 1e-3 + np.float32(0.5)
+    x = noise(18, 10_000) * 1e-3 + np.float32(0.5)
     centred = x - x.mean(axis=-1, keepdims=True, dtype=float)
     assert_allclose(dsp.ultrasonic_patterns(x, remove_offset=True), dsp.ultrasonic_patterns(centred), rtol=2e-6)
     assert not np.any(dsp.ultrasonic_patterns(np.full((1, 10_000), 0.3), remove_offset=True))
+
+
+def test_the_ultrasonic_network_gets_the_same_bits_in_any_batch(noise):
+    recipe, frames = UltrasonicRecipe(), noise(5, 4, 10_000)
+    together = recipe.inputs(frames)
+    for index in (0, 4):
+        for name, alone in recipe.inputs(frames[index : index + 1]).items():
+            assert_array_equal(alone[0], together[name][index])

@@ -93,7 +93,10 @@ def fft_weight(
     return plan(_band_filter, size, sample_rate, band, gain).run(samples)
 
 
-def _patterns_plan(size: int, sample_rate: Any, band: Any, gain: Any, remove_offset: bool) -> _core.RowPlan:
+def patterns_plan(
+    size: int, sample_rate: Any, band: Any, gain: Any, remove_offset: bool, rounds_alike: bool
+) -> _core.RowPlan:
+    """Gives each row's RMS pattern and then its frequency pattern; with `rounds_alike`, the same bits in any batch."""
     rate = rate_hz("sample_rate", sample_rate)
     low, high = band_edges("band", band)
     if high > rate / 2:
@@ -110,7 +113,7 @@ def _patterns_plan(size: int, sample_rate: Any, band: Any, gain: Any, remove_off
     width = (as_written(high) - as_written(low)) / PATTERN_BANDS
     edges = [first_bin(as_written(low) + i * width, size, rate) for i in range(PATTERN_BANDS + 1)]
     weights = _band_weights(size, rate, band, gain)
-    return transform(size).levels(weights, PATTERN_BLOCKS, list(pairwise(edges)), bool(remove_offset))
+    return transform(size).levels(weights, PATTERN_BLOCKS, list(pairwise(edges)), bool(remove_offset), rounds_alike)
 
 
 def ultrasonic_patterns(
@@ -151,7 +154,7 @@ def ultrasonic_patterns(
         raise LeakwiseError(
             f"frames has shape {samples.shape}, with no axis for microphones. Pass (..., microphones, samples)."
         )
-    levels = plan(_patterns_plan, samples.shape[-1], sample_rate, band, gain, remove_offset)
+    levels = plan(patterns_plan, samples.shape[-1], sample_rate, band, gain, remove_offset, False)
     values = levels.run(samples).swapaxes(-1, -2)
     rms_rows = 2 * PATTERN_BLOCKS
     return values[..., :rms_rows, :].copy(), values[..., rms_rows:, :].copy()

@@ -13,7 +13,7 @@ from leakwise import _core
 from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import as_samples
 from leakwise.dsp.core import kernels, plan
-from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, ultrasonic_patterns
+from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, patterns_plan
 from leakwise.recipes.base import Bands, Floats, Inputs, Recipe
 from leakwise.recipes.evidence import FLOOR, Cue, Evidence, Guard
 from leakwise.recipes.ultrasonic.cues import COHERENT, EXTERNAL, GUARDS, LOUDEST_SELF_NOISE_DB, MEASURED, MIRROR
@@ -149,11 +149,11 @@ class UltrasonicRecipe(Recipe):
         return None
 
     def _patterns(self, windows: Floats) -> tuple[Floats, Floats]:
-        """Each single microphone's patterns, (m, 40)."""
-        rms, spectrum = ultrasonic_patterns(
-            windows[:, None], sample_rate=self.sample_rate, band=self.band, gain=self.gain, remove_offset=True
-        )
-        return rms[..., 0], spectrum[..., 0]
+        """Each single microphone's patterns, (m, 40). The network would turn other rounding into other scores."""
+        remove_offset = rounds_alike = True
+        patterns = plan(patterns_plan, self.window, self.sample_rate, self.band, self.gain, remove_offset, rounds_alike)
+        values = patterns.run(as_samples(windows))
+        return values[:, : 2 * PATTERN_BLOCKS].copy(), values[:, 2 * PATTERN_BLOCKS :].copy()
 
     def _arranged(self, rms: Floats, spectrum: Floats, members: NDArray[np.intp]) -> Inputs:
         patterns = kernels().arrange(rms, spectrum, self._scales, members)
