@@ -2,6 +2,9 @@
 
 namespace leakwise::LEAKWISE_ISA {
 
+// The processor is slow to foresee so many rows at once, so each is asked for this many samples early.
+constexpr size_t kSamplesAhead = 96;
+
 bool LaneSignals::suits(size_t size) {
   constexpr size_t kMostBytes = 400'000;  // Of the second-level cache.
   return size % 2 == 0 && size >= kLanes && size * sizeof(Vec) <= kMostBytes && LaneFft::is_smooth(size);
@@ -41,6 +44,7 @@ void LaneSignals::read(const float* x, size_t count, Complex* work) const {
   const float* rows[kLanes];
   unroll<kLanes>([&](size_t lane) LEAKWISE_LAMBDA { rows[lane] = x + std::min(lane, count - 1) * size_; });
   for_each_square(work, [&](size_t first, Complex* const* points) LEAKWISE_LAMBDA {
+    unroll<kLanes>([&](size_t lane) LEAKWISE_LAMBDA { prefetch(rows[lane], first + kSamplesAhead); });
     transpose([&](size_t lane) LEAKWISE_LAMBDA { return held(load(rows[lane] + first)); },
               [&](size_t j, Vec v) LEAKWISE_LAMBDA { (j % 2 ? points[j / 2]->im : points[j / 2]->re) = v; });
   });
@@ -73,6 +77,7 @@ void LaneSignals::backward(const std::vector<Mix>& mixes, Complex* work) const {
 
 void LaneSignals::write(const Complex* work, float* out) const {
   for_each_square(work, [=, n = size_](size_t first, const Complex* const* points) LEAKWISE_LAMBDA {
+    unroll<kLanes>([&](size_t lane) LEAKWISE_LAMBDA { prefetch(out + lane * n, first + kSamplesAhead); });
     transpose([&](size_t j) LEAKWISE_LAMBDA { return held(j % 2 ? points[j / 2]->re : points[j / 2]->im); },
               [&](size_t lane, Vec v) LEAKWISE_LAMBDA { store(out + lane * n + first, v); });
   });
