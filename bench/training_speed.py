@@ -17,7 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from leakwise.training.examples import Examples
 from leakwise.training.methods import make_method
-from leakwise.training.networks.layers import BatchNorm, Convolution
+from leakwise.training.networks.layers import BatchNorm, Convolution, Dense
 from leakwise.training.networks.loop import Schedule, fit_network, predict
 from leakwise.training.networks.lstm import BidirectionalLSTM
 from leakwise.training.run import Run
@@ -38,13 +38,18 @@ class PlainAttention(networks.AttentiveLSTM):
         return features.transpose(0, 1).flatten(1), weights
 
 
+class PlainDense(nn.Linear):
+    def forward(self, maps):
+        return super().forward(maps.flatten(1))
+
+
 PLAIN_LAYERS = {
+    Dense: PlainDense,
     Convolution: nn.Conv1d,
     BatchNorm: nn.BatchNorm1d,
     BidirectionalLSTM: nn.LSTM,
     networks.AttentiveLSTM: PlainAttention,
 }
-PLAIN_DENSE = {"dense": lambda layer, x: layer(x.flatten(1))}
 PLAIN_FUNCTIONS = {"pool": lambda x: functional.max_pool1d(x, 2), "join": lambda maps: torch.cat(maps, 2)}
 
 
@@ -59,7 +64,7 @@ def plain_epoch(network: nn.Module, examples: Examples, batch: int) -> None:
     arrays = *examples.inputs.values(), examples.leak.astype(np.float32)
     loader = DataLoader(TensorDataset(*map(torch.from_numpy, arrays)), batch, shuffle=True)
     optimiser = torch.optim.Adam(network.train().parameters())
-    with mock.patch.multiple(pcnn, **PLAIN_FUNCTIONS | PLAIN_DENSE), mock.patch.multiple(networks, **PLAIN_FUNCTIONS):
+    with mock.patch.multiple(pcnn, **PLAIN_FUNCTIONS), mock.patch.multiple(networks, **PLAIN_FUNCTIONS):
         for *inputs, leak in loader:
             optimiser.zero_grad()
             functional.binary_cross_entropy_with_logits(network(*inputs), leak).backward()

@@ -47,7 +47,7 @@ def test_int8_follows_float32_in_standard_onnx_whatever_the_batch(clips, recipe,
     onnx.checker.check_model(graph, full_check=True)
     operators = {(node.domain, node.op_type) for node in graph.graph.node}
     assert {domain for domain, _ in operators} == {""}
-    assert ("", "QLinearConv") in operators and (("", "Gather") in operators) == half_rate
+    assert ("", "QLinearConv") in operators and (("", "MatMul") in operators) == half_rate
     for size in (1, 2, 7, 64):
         rows = np.random.default_rng(size).permutation(len(scores))[:size]
         np.testing.assert_allclose(quantised.run({k: v[rows] for k, v in inputs.items()}), scores[rows], atol=1e-6)

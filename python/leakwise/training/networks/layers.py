@@ -28,6 +28,14 @@ class BatchNorm(nn.BatchNorm1d):
         return super().forward(by_position.flatten(0, 1)).view(by_position.shape).transpose(1, 2)
 
 
+class Dense(nn.Linear):
+    """On a map, as if flattened. The weights are reordered instead, so that the map's gradient keeps its order."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight.unflatten(1, input.shape[1:]).transpose(1, 2).flatten(1)
+        return functional.linear(input.transpose(1, 2).flatten(1), weight, self.bias)
+
+
 def learning_affine(norm: nn.BatchNorm1d, x: Tensor) -> tuple[Tensor, Tensor]:
     """The scale and shift that `norm` would give x, (n, groups, length, channels), from which it learns as usual."""
     if not norm.training:
@@ -71,12 +79,6 @@ def pool(x: Tensor) -> Tensor:
 def join(maps: list[Tensor]) -> Tensor:
     """Maps laid end to end."""
     return torch.cat([x.transpose(1, 2) for x in maps], 1).transpose(1, 2)
-
-
-def dense(layer: nn.Linear, x: Tensor) -> Tensor:
-    """`layer` on a flattened map. Its weights are reordered instead, so that the map's gradient keeps its order."""
-    weight = layer.weight.unflatten(1, x.shape[1:]).transpose(1, 2).flatten(1)
-    return functional.linear(x.transpose(1, 2).flatten(1), weight, layer.bias)
 
 
 def _image(x: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from leakwise.recipes.base import Floats, Inputs
 from leakwise.recipes.water import WaterRecipe
 from leakwise.training.networks.base import LeakNetwork
 from leakwise.training.networks.graph import Graph, Row, folded
-from leakwise.training.networks.layers import BatchNorm, Convolution, dense, join, pool
+from leakwise.training.networks.layers import BatchNorm, Convolution, Dense, join, pool
 
 _POOLED_LAYERS = 2
 _RAW_STRIDE = 20
@@ -120,7 +120,7 @@ class PCNN(LeakNetwork):
             ) from error
         layers = [Layer(width, width, 3, architecture.input_limit) for _ in range(architecture.fusion_layers)]
         self.fusion = Stack(layers, 0 if architecture.fusion_residual else None)
-        self.hidden = nn.Linear(width * length, architecture.dense)
+        self.hidden = Dense(width * length, architecture.dense)
         self.dropout = nn.Dropout(architecture.dropout)
         self.output = nn.Linear(architecture.dense, 2)
         for module in self.train().modules():
@@ -130,7 +130,7 @@ class PCNN(LeakNetwork):
             self._quieten_waveform()
 
     def forward(self, raw: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
-        hidden = dense(self.hidden, self.fusion(self._joined(raw, features))).relu()
+        hidden = self.hidden(self.fusion(self._joined(raw, features))).relu()
         classes = self.output(self.dropout(hidden))
         return classes[:, 1] - classes[:, 0]  # The log-odds of the paper's two-way softmax.
 
