@@ -10,7 +10,7 @@ import argparse
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import combinations_with_replacement, product
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ from leakwise.training.validation import Fold
 from plain_rules import answered, plain_measures, plain_outcomes
 
 CONFIG = Path(__file__).parents[1] / "models" / "water.toml"
-SEED = 1000  # Its splits played no part in designing the model.
+SEED = 3000  # Its splits played no part in designing the model.
 GAIN_RANGE_DB = 12
 GAINS_DB = np.linspace(-GAIN_RANGE_DB, GAIN_RANGE_DB, 7)
 ADDED_DB = 6
@@ -91,6 +91,12 @@ def with_make_baseline(study: Study) -> None:
     def scored(fold: Fold, clips: Sequence[Clip]) -> list[Outcome]:
         return score_clips(fold.model, clips, baseline=study.make_baseline(fold))
 
+    def against_noisiest(fold: Fold) -> list[Outcome]:
+        sound = sorted((c for c in study.rest(fold) if not c.leak), key=lambda clip: plain_measures(clip)["floor"])
+        return score_clips(
+            fold.model, fold.clips, baseline=baseline_for_model(fold.model, sound[2 * len(sound) // 3 :])
+        )
+
     def network_alone(fold: Fold, clips: Sequence[Clip]) -> list[Outcome]:
         """The median window score, cut at 0.5, as `score_windows` gives it."""
         pairs = zip(clips, score_clips(fold.model, clips), strict=True)
@@ -105,9 +111,19 @@ def with_make_baseline(study: Study) -> None:
     study.plain_row("floor", plain_rules.FLOOR, 0.5)
     study.plain_row("floor and floor over peak, beyond 0.35 and 0.65", plain_rules.FLOOR_AND_PEAK, 0.65)
 
+    print("\nWith a baseline of only the noisiest third:", figures(study.outcomes(against_noisiest))["confusion"])
     nights = study.outcomes(lambda fold: scored(fold, [quietest(clip) for clip in fold.clips if not clip.leak]))
     shares = other_sound_figures(nights)
     print(f"\nThe quietest {QUIET_S} s of each no-leak logger:", *(f"{n} {show(f)}" for n, f in shares.items()))
+
+
+def best_in_hindsight(study: Study) -> None:
+    """The most that any two limits on the floor could decide, were they chosen on these very recordings."""
+    leak = np.array([clip.leak for clip in sorted(study.clips, key=lambda clip: plain_measures(clip)["floor"])])
+    cuts = combinations_with_replacement(range(len(leak) + 1), 2)
+    tallies = [(low + len(leak) - high, leak[:low].sum() + (~leak[high:]).sum()) for low, high in cuts]
+    most = max(decided for decided, wrong in tallies if wrong <= 0.05 * decided)
+    print(f"\nLimits on the floor, chosen in hindsight to be 95% right, decide {most} of {len(leak)} recordings.")
 
 
 def slowed(clip: Clip, rate: int) -> Clip:
@@ -188,6 +204,7 @@ def print_card(trained: Trained, data: Path) -> None:
     study = Study(trained)
     without_baseline(study)
     with_make_baseline(study)
+    best_in_hindsight(study)
     with_own_baseline(study)
     final_model(trained, study, data)
 

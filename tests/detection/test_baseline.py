@@ -1,4 +1,6 @@
 import json
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -101,6 +103,31 @@ def test_noisy_sites_widen_the_margin(water, sounds):
     one, many = learnt(water, places[2]), learnt(water, *places)
     assert many.channels[0].floor_db == pytest.approx(one.channels[0].floor_db, abs=1)
     assert many.channels[0].floor_spread_db > one.channels[0].floor_spread_db + 2
+
+
+def test_among_places_that_differ_either_verdict_needs_a_margin(water, sounds):
+    """A leak at a quiet place is as loud as a noisy place without one."""
+    street, levels_db = sounds.leak() / 30, np.arange(-6, 20, 0.5)
+    many = learnt(water, *(street * 10 ** (gain_db / 20) for gain_db in range(-8, 9, 2)))
+    careless = lw.Detector(replace(water.model, rule=water.model.rule | {"noisy_margin": 0.0}))
+
+    def verdicts(detector, baseline):
+        return Counter(detector.score(street * 10 ** (db / 20), 8000, baseline=baseline).verdict for db in levels_db)
+
+    assert verdicts(water, learnt(water, street)) == verdicts(careless, learnt(water, street))
+    with_margin, without = verdicts(water, many), verdicts(careless, many)
+    assert all(0 < with_margin[verdict] < without[verdict] for verdict in ("leak", "no_leak"))
+
+
+def test_the_excess_rests_on_the_bands_that_both_sides_hold():
+    usual = lw.QuietSpectrum("water", (100.0, 1600.0), (-40.0, -50.0, -50.0, None), floor_from=1)
+    baseline = lw.Baseline.from_spectra([[usual]])
+    levels = np.array([[-40, -41, -41, 0], [-25, -50, -50, 0], [-40, -41, np.nan, 0], [np.nan] * 4, [-40, -63, -63, 0]])
+    excess = baseline.excess(levels)
+    np.testing.assert_allclose(excess.db, [9, 0, 9, np.nan, -13], atol=1e-9)
+    np.testing.assert_allclose(excess.rise, [3, 6, 3, np.nan, -1.5], atol=1e-9)
+    np.testing.assert_allclose(excess.fall, [-4.5, -4.5, -4.5, np.nan, 2], atol=1e-9)
+    np.testing.assert_allclose(excess.furthest_db, [9, 15, 9, np.nan, 13])
 
 
 def test_each_channel_has_its_own_baseline(water, sounds):

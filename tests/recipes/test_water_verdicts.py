@@ -174,3 +174,28 @@ def test_a_faint_leak_is_unsure_and_says_what_would_settle_it(water, sounds):
     result = water.score(sounds.leak() / 10, 8000)
     assert result.verdict == "unsure"
     assert "--baseline" in result.reasons[0]
+
+
+@pytest.mark.parametrize("strokes_hz", [3, 5, 8, 10])
+@pytest.mark.parametrize("decay_s", [0.002, 0.03])
+def test_a_machine_too_slow_for_a_tone_is_no_leak(water, sounds, street_baseline, strokes_hz, decay_s):
+    strokes = sounds.noise(10, (200, 1200), 0.3, seed=5) * np.exp(-(TIME % (1 / strokes_hz)) / decay_s)
+    clicks = np.cos(2 * np.pi * strokes_hz * np.arange(1, 1900 // strokes_hz)[:, None] * TIME).mean(axis=0)
+    for machine in (strokes, clicks):
+        for baseline in (None, street_baseline):
+            assert water.score(machine + sounds.street(), 8000, baseline=baseline).verdict != "leak"
+
+
+def test_passing_knocks_do_not_hide_a_leak(water, sounds, street_baseline):
+    knocks = sounds.noise(10, (200, 1200), 0.3, seed=5) * np.exp(-(TIME % 1.5) / 0.01)
+    assert water.score(sounds.leak() + knocks, 8000, baseline=street_baseline).verdict == "leak"
+
+
+def test_against_many_places_a_smooth_noise_is_a_leak_only_if_it_is_quite_steady(water, sounds):
+    places = [sounds.street(seed=seed) * 10 ** (gain_db / 20) for seed, gain_db in enumerate(range(-8, 9, 2))]
+    make = water.learn_baseline([water.score(x, 8000) for x in places])
+    white = np.random.default_rng(0).standard_normal(len(TIME))
+    steady = 0.05 * signal.sosfilt(signal.butter(2, [300, 1200], "bandpass", fs=8000, output="sos"), white)
+    swelling = steady * 10 ** (np.sin(2 * np.pi * TIME / 3) / 20)
+    assert water.score(steady, 8000, baseline=make).verdict == "leak"
+    assert "rain" in water.score(swelling, 8000, baseline=make).reasons[0]

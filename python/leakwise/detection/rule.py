@@ -82,8 +82,7 @@ class Rule:
     unheard_margin: float = 1.0  # Log-odds that `no_leak` must have to spare, were the whole segment unheard.
     usual_mismatch_db: float = 6.0  # A spectrum whose every band is this close to the baseline is the usual one.
     one_place_spread_db: float = 3.0  # A baseline that spreads more than this is of many places.
-    make_spread_db: float = 5.0  # That of a make's baseline, over ordinary places.
-    noisy_margin: float = 0.2  # Log-odds that `no_leak` must have to spare for each dB of spread beyond that.
+    noisy_margin: float = 1.0  # Log-odds that a verdict must have to spare, were all of the spread beyond that.
     usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
 
     def weighting(self, evidence: Evidence) -> Weighting:
@@ -97,7 +96,7 @@ class Rule:
         needed = math.log(weighting.confidence / (1 - weighting.confidence))
         is_confident = abs(log_odds) >= needed
         leaning: Verdict = "leak" if log_odds > 0 else "no_leak"
-        margin, margin_doubt = self._clearing_margin(evidence)
+        margin, margin_doubt = self._margin(evidence, leaning)
 
         may_be_leak = leaning == "leak" and is_confident
         if gain:
@@ -110,7 +109,7 @@ class Rule:
             doubt = guards[0].reason
         elif not is_confident:
             doubt = NEEDS_BASELINE if gain else TOO_CLOSE
-        elif leaning == "no_leak" and log_odds + margin > -needed:
+        elif abs(log_odds) < needed + margin:
             doubt = NEEDS_BASELINE if gain else margin_doubt
         else:
             doubt = ""
@@ -120,30 +119,34 @@ class Rule:
 
     def tripped(self, evidence: Evidence, recipe: Recipe, verdict: Verdict) -> list[Guard]:
         """The guards that withhold `verdict` from this evidence."""
-        applies = {
-            "always": True,
-            "unusual": evidence.get(MISMATCH, math.inf) > self.usual_mismatch_db,
-            "unknown place": evidence.get(BASELINE_SPREAD, math.inf) > self.one_place_spread_db,
-            "unknown gain": self._unknown_gain(evidence) is not None,
-        }
         tripped = []
         for guard in guards_of(recipe):
-            if guard.withholds != verdict or not applies[guard.applies]:
+            if guard.withholds != verdict:
                 continue
             limit, value = self.guards.get(guard.name), evidence.get(guard.cue)
             if limit is None or value is None:
                 continue
             is_past = value > limit if guard.side == "above" else value < limit
-            if is_past:
+            if is_past and self._applies(guard, evidence):
                 tripped.append(guard)
         return tripped
 
-    def _clearing_margin(self, evidence: Evidence) -> tuple[float, str]:
-        """The log-odds that `no_leak` must have to spare, and why."""
-        # What was not heard might have tipped the balance.
-        hidden = self.unheard_margin * evidence.get(UNHEARD, 0.0)
-        # Places that differ this much include noisy ones, which lift the usual level to that of a faint leak.
-        noisy = self.noisy_margin * max(0.0, evidence.get(BASELINE_SPREAD, 0.0) - self.make_spread_db)
+    def _applies(self, guard: Guard, evidence: Evidence) -> bool:
+        return {
+            "always": True,
+            "unusual": evidence.get(MISMATCH, math.inf) > self.usual_mismatch_db,
+            "unknown place": evidence.get(BASELINE_SPREAD, math.inf) > self.one_place_spread_db,
+            "unknown gain": self._unknown_gain(evidence) is not None,
+        }[guard.applies]
+
+    def _margin(self, evidence: Evidence, verdict: Verdict) -> tuple[float, str]:
+        """The log-odds that `verdict` must have to spare, and why."""
+        # What was not heard might have held a leak.
+        hidden = self.unheard_margin * evidence.get(UNHEARD, 0.0) if verdict == "no_leak" else 0.0
+        # Among places that differ, a leak at a quiet one is as loud as a noisy one without.
+        spread_db = evidence.get(BASELINE_SPREAD, 0.0)
+        beyond_one_place = 1 - self.one_place_spread_db / spread_db if spread_db > self.one_place_spread_db else 0.0
+        noisy = self.noisy_margin * beyond_one_place
         return hidden + noisy, TOO_HIDDEN if hidden > noisy else TOO_CLOSE
 
     def _unknown_gain(self, evidence: Evidence) -> UnknownGain | None:

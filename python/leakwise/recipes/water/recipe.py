@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.dsp import spectrogram, water_inputs
+from leakwise.dsp import TFD_NAMES, spectrogram, water_inputs
 from leakwise.dsp.core import kernels
 from leakwise.dsp.water import water_feature_names
 from leakwise.recipes.base import HELD_SHARE, Bands, Floats, Inputs, Recipe
@@ -21,6 +21,7 @@ _RUMBLE_HZ = 60.0  # Below this, sensors and the ground differ more than leaks d
 _FLOOR_BANDS = 8  # About a third of an octave each.
 _FEWEST_FLOOR_BANDS = 5  # What a recording at 2000 Hz holds of them.
 _NARROWEST_BAND_HZ = 100
+_KURTOSIS = TFD_NAMES.index("kurtosis") - len(TFD_NAMES)  # Among the features, which end with these.
 # In the order in which cpp/kernels/steady_noise.cpp gives them.
 _STEADY_NOISE_CUES = (
     "hiss_share_db",
@@ -116,9 +117,12 @@ class WaterRecipe(Recipe):
         return {"raw": raw, "features": features}
 
     def analyse(self, windows: Floats, members: NDArray[np.intp], gains: Floats | None) -> tuple[Inputs, Floats]:
-        bins = self._edge_bins[0], self._edge_bins[-1]
-        power = spectrogram(windows, self.window // 2, self.window // 4, n_fft=self._n_fft, bins=bins)
-        return self.inputs(windows if gains is None else windows * gains), power
+        """The measures are each window's spectrogram, with one more column that holds the window's kurtosis."""
+        bins = self._edge_bins[0], self._edge_bins[-1] + 1
+        measures = spectrogram(windows, self.window // 2, self.window // 4, n_fft=self._n_fft, bins=bins)
+        inputs = self.inputs(windows if gains is None else windows * gains)
+        measures[..., -1] = inputs["features"][:, _KURTOSIS, None]
+        return inputs, measures
 
     def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
         bands = self.bands
@@ -127,6 +131,10 @@ class WaterRecipe(Recipe):
         values = kernels().steady_noise(measures, edges, bands.floor_from).tolist()
         levels_db = np.array(values[:held] + [math.nan] * (bands.count - held))
         evidence = dict(zip(_STEADY_NOISE_CUES, values[held:], strict=True))
+        # Either sign of a leak in a pipe makes up for the other: ringing, or as steady a level as noise can have.
+        evidence[wording.AIRBORNE.name] = evidence["wander_db"] - evidence["ringing_db"] / 2
+        # A low rank, as for the levels: passing knocks do not count.
+        evidence[wording.KURTOSIS.name] = sorted(measures[:, 0, -1].tolist())[len(measures) // 3]
         # A leak may lie wholly in the bands that a slow recording lacks.
         held_share = (held - bands.floor_from) / _FLOOR_BANDS
         evidence[UNHEARD] = 1 - (1 - evidence[UNHEARD]) * held_share

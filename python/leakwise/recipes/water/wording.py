@@ -4,12 +4,16 @@ from collections.abc import Sequence
 
 from leakwise.recipes.evidence import FLOOR, NETWORK, Cue, Evidence, Guard
 
+AIRBORNE = Cue("airborne_db", "wandering, less half of the ringing", "dB")
+KURTOSIS = Cue("kurtosis", "spikiness of the calm moments", "")
 CUES = (
     Cue("hiss_share_db", "hiss, against the whole sound", "dB", +1),
     Cue("tone_share", "share of tones in the hiss", "", -1),
     # Steadiness tells a leak from rain, but between pipes it mostly tells night from day. So it only guards.
     Cue("wander_db", "wandering of the level", "dB"),
     Cue("ringing_db", "ringing of the pipe", "dB"),
+    AIRBORNE,
+    KURTOSIS,
     Cue("hum_share", "share of tones in the whole sound", ""),
     Cue("top_share_db", "high notes, against all over 190 Hz", "dB"),
     Cue("depth_db", "deepest hole in the spectrum", "dB"),
@@ -22,6 +26,15 @@ GUARDS = (
     Guard(name="tones", withholds="leak", cue="tone_share", side="above", limit=0.5, reason=_TONES),
     # Pipes ring at low frequencies, so more is allowed of the whole sound than of the hiss.
     Guard(name="hum", withholds="leak", cue="hum_share", side="above", limit=0.9, reason=_TONES),
+    # A jet's noise is the sum of countless eddies, so it is Gaussian and reads 3. Knocks read more.
+    Guard(
+        name="knocking",
+        withholds="leak",
+        cue=KURTOSIS.name,
+        side="above",
+        limit=4.0,
+        reason="It is loud, but made of knocks or ticks, as from a piston pump or a meter. Record again with that off.",
+    ),
     Guard(
         name="unsteady",
         withholds="leak",
@@ -36,8 +49,18 @@ GUARDS = (
         cue="ringing_db",
         side="below",
         limit=1.4,
-        reason="It is loud, but lacks a pipe's resonances, as rain or machinery does. Give a baseline of this very "
-        "place (--baseline), or record again later.",
+        reason="It is loud, but lacks a pipe's resonances, as a sensor's own hiss or rain does. A baseline would "
+        "settle it (--baseline).",
+        applies="unknown gain",
+    ),
+    Guard(
+        name="airborne",
+        withholds="leak",
+        cue=AIRBORNE.name,
+        side="above",
+        limit=0.5,
+        reason="It is loud, but neither rings as a pipe does nor is quite steady, so it may be rain or machinery. Give "
+        "a baseline of this very place (--baseline), or record again later.",
         applies="unknown place",
     ),
     # Traffic leaves some band alone, if only the sensor's own hiss. A fade or a mute moves them all.
