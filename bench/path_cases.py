@@ -208,9 +208,9 @@ def archive(count: int, rate: int = 4096) -> Case:
 
 def headline() -> Iterator[Any]:
     water = partial(window_scores, "water", 256, [Target(3, (TUNED,)), Target(4, (USUAL,))])
-    yield charted("water, window to score", water)
+    yield charted("water in int8, window to score", water)
     yield partial(window_scores, "water", 256, [Target(None, (TUNED,)), Target(None, (USUAL,))], exact=True)
-    yield charted("water, one window a call", partial(window_scores, "water", 1, [Target(4, (TUNED,))]))
+    yield charted("water in int8, one window a call", partial(window_scores, "water", 1, [Target(4, (TUNED,))]))
     ultrasonic = partial(window_scores, "ultrasonic", 64, [Target(2.5, (TUNED,)), Target(None, (USUAL,))])
     yield charted("ultrasonic, frame to score", ultrasonic)
     yield charted("water-fast, window to score", partial(small_network, "water", 256, 8))

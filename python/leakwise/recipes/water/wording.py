@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leakwise.recipes.evidence import FLOOR, NETWORK, Cue, Evidence, Guard
 
-AIRBORNE = Cue("airborne_db", "wandering, less half of the ringing", "dB")
+AIRBORNE = Cue("airborne_db", "likeness to rain or machinery", "dB")
 KURTOSIS = Cue("kurtosis", "spikiness of the calm moments", "")
 CUES = (
     Cue("hiss_share_db", "hiss, against the whole sound", "dB", +1),
