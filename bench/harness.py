@@ -18,7 +18,7 @@ class Effort:
     """How long to spend. `--quick` lowers it, which proves that everything runs and measures nothing well."""
 
     quick: bool = False
-    rounds: int = 7
+    rounds: int = 15
     round_s: float = 0.015
     batch_sizes: tuple[int, ...] = (4, 16, 32, 64, 1 << 30)
 

@@ -73,9 +73,9 @@ def archives() -> Iterator[Row]:
 def threads() -> Iterator[Row]:
     water, x, windows = detector("water"), recordings.sound(10, 4096), recordings.windows("water", 256)
     jobs = {
-        "`score` of 10 s": (partial(water.score, x, 4096), 200),
-        "`score` of two minutes": (partial(water.score, recordings.sound(120, 4096), 4096), 20),
-        "`score_windows` of 256": (partial(water.score_windows, windows), 20),
+        "`score` of 10 s": (partial(water.score, x, 4096), 70),
+        "`score` of two minutes": (partial(water.score, recordings.sound(120, 4096), 4096), 7),
+        "`score_windows` of 256": (partial(water.score_windows, windows), 8),
     }
     with ThreadPoolExecutor(2) as pool:
         for name, (call, repeats) in jobs.items():
@@ -85,7 +85,7 @@ def threads() -> Iterator[Row]:
                 for future in [pool.submit(work), pool.submit(work)]:
                     future.result()
 
-            gain = median(2 * seconds(work) / seconds(both) for _ in range(min(EFFORT.rounds, 5)))
+            gain = median(2 * seconds(work) / seconds(both) for _ in range(EFFORT.rounds))
             yield row(f"two threads over one, {name}", gain, "x", least=1.85)
 
 
