@@ -12,7 +12,8 @@ RATE = 8000
 TONE = 0.3 * np.sin(2 * np.pi * 440 * np.arange(3 * RATE) / RATE)
 
 
-@pytest.mark.parametrize("name", ["a.m4a", "video.mp4", "video.mov", "tagged.mp3"])
+# FFmpeg's own MP3 encoder states a length that is 529 samples too long.
+@pytest.mark.parametrize("name", ["a.m4a", "video.mp4", "video.mov", "lame.mp3"])
 def test_sound_keeps_its_length_and_its_place(encode, name):
     recording = read(encode(name, TONE))
     assert recording.samples.shape == (1, len(TONE))
@@ -26,6 +27,14 @@ def test_zeros_after_the_tag_and_at_the_end_are_passed_over(encode, zeros):
     recording = read(data[:tag_end] + bytes(zeros) + data[tag_end:] + bytes(zeros), name="stick.wav")
     np.testing.assert_array_equal(recording.samples, read(data).samples)
     assert recording.notes == ()
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "mp3.wav", "a.webm"])
+def test_a_tag_that_is_not_utf8_does_no_harm(encode, name):
+    data = encode(name, TONE)
+    latin = data.replace(b"Lavf", "Maße".encode("latin-1"))  # The encoder's name is the one tag that the file has.
+    assert latin != data
+    np.testing.assert_array_equal(read(latin).samples, read(data).samples)
 
 
 def test_amr_is_read():

@@ -25,7 +25,7 @@ def decode(request: Request) -> Decoded:
     request.file.seek(0)
     try:
         with source.calling():
-            container = av.open(source, "r", container_options=_OPTIONS, metadata_errors="replace")
+            container = av.open(source, "r", container_options=_OPTIONS)
             request.cleanup.callback(container.close)
     except av.FFmpegError as error:
         raise FileFault(
