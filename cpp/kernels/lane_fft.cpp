@@ -6,7 +6,7 @@
 namespace leakwise::LEAKWISE_ISA {
 namespace {
 
-constexpr size_t kCachedBytes = 24'000;  // Of the first-level cache, with room for twiddles.
+constexpr size_t kCachedBytes = 26'000;  // Of the first-level cache, with room for twiddles.
 
 /// Largest power of two first, since the first pass has no twiddles. Their product is the smooth part of `size`.
 std::vector<size_t> radices_of(size_t size) {

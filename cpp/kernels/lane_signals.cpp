@@ -6,7 +6,8 @@ namespace leakwise::LEAKWISE_ISA {
 constexpr size_t kSamplesAhead = 96;
 
 bool LaneSignals::suits(size_t size) {
-  constexpr size_t kMostBytes = 400'000;  // Of the second-level cache.
+  // Of the second-level cache, which holds 1 MB or more in nearly every processor with AVX-512.
+  constexpr size_t kMostBytes = kLanes < 16 ? 400'000 : 700'000;
   return size % 2 == 0 && size >= kLanes && size * sizeof(Vec) <= kMostBytes && LaneFft::is_smooth(size);
 }
 
