@@ -5,39 +5,20 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 import leakwise as lw
 import recordings
-from harness import EFFORT, seconds
 from kernel_cases import noise
-from leakwise.model.runtime import Network
-from leakwise.training.networks.graph import Graph
 from path_cases import detector
-
-
-def quickest(call: Callable[[], Any]) -> float:
-    return min(seconds(call) for _ in range(EFFORT.scaled(20)))
+from peaks import float32_peak, int8_peak, quickest
 
 
 def fft_operations(size: int) -> float:
     return 2.5 * size * math.log2(size)  # The customary count for a real transform.
 
 
-def int8_peak() -> float:
-    """Operations a second, in onnxruntime."""
-    graph, x = Graph({"x": (1024,)}), noise(1024, 1024)
-    grid = np.float32(0.01), np.uint8(128)
-    product = graph.node("MatMulInteger", graph.node("QuantizeLinear", graph.input("x"), *grid), np.ones(x.shape, "i1"))
-    network = Network(
-        graph.finish(graph.node("Cast", graph.node("Slice", product, [0], [1], [1]), to=TensorProto.FLOAT))
-    )
-    return 2 * 1024**3 / quickest(lambda: network.run({"x": x}))
-
-
 def rows() -> Iterator[dict[str, Any]]:
-    square = noise(1024, 1024)
-    peak = 2 * 1024**3 / quickest(lambda: square @ square)
+    peak = float32_peak()
 
     def row(name: str, call: Callable[[], Any], items: int, operations: float, x: np.ndarray | None = None) -> dict:
         """`operations` are for one item. The memory limit reads `x` once, or copies it if the result is as large."""

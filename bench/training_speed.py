@@ -23,6 +23,7 @@ from leakwise.training.networks.lstm import BidirectionalLSTM
 from leakwise.training.run import Run
 from leakwise.training.ultrasonic import networks
 from leakwise.training.water import pcnn
+from peaks import float32_peak
 
 BATCHES = {"water": 32, "ultrasonic": 128}  # The papers'.
 STEPS, ROUNDS = 4, 12
@@ -85,17 +86,17 @@ def compare(name: str, batch: int) -> None:
     inputs = method.recipe.inputs(rng.standard_normal((count, *method.recipe.window_shape), np.float32))
     examples, network = Examples(inputs, rng.random(count) < 0.5, np.ones(count, np.float32)), method.seeded(Run())
     network.standardise(inputs)
-    plain, square = plain_copy(network), torch.randn(512, 512)
+    plain = plain_copy(network)
     torch.testing.assert_close(predict(network, inputs), predict(plain, inputs), atol=1e-3, rtol=1e-3)
 
     def epoch() -> None:
         fit_network(network, examples, None, Schedule(epochs=1, batch=batch), Run())
 
-    in_place = {torch.ops.aten.baddbmm_: lambda _, a, b, **__: 2 * np.prod(a) * b[-1]}
-    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
+    by_onednn = {torch.ops.mkldnn._linear_pointwise: lambda a, b, *_, **__: 2 * np.prod(a) * b[0]}
+    with FlopCounterMode(display=False, custom_mapping=by_onednn) as counter:
         epoch()
-    ours, theirs, product = best_seconds(epoch, lambda: plain_epoch(plain, examples, batch), lambda: square @ square)
-    limit = product * counter.get_total_flops() / (2 * len(square) ** 3)
+    ours, theirs = best_seconds(epoch, lambda: plain_epoch(plain, examples, batch))
+    limit = counter.get_total_flops() / float32_peak()
     print(
         f"{name}, for each window: leakwise {1e6 * ours / count:.0f} us, plain loop {1e6 * theirs / count:.0f} us, "
         f"{theirs / ours:.2f}x. Its products alone, as fast as one large one, take {1e6 * limit / count:.0f} us."

@@ -58,3 +58,12 @@ def test_lstm():
         return states + final.transpose(0, 1).flatten(1)[:, None]
 
     assert_same(BidirectionalLSTM(3, 4), tuned, plain, (2, 5, 3))
+
+
+def test_lstm_in_float32_which_may_take_other_kernels():
+    torch.manual_seed(0)
+    lstm, x = BidirectionalLSTM(16, 32), torch.randn(9, 7, 16, requires_grad=True)
+    states = lstm(x)[0]
+    tuned, plain = torch.cat([states[:, 0], states[:, 1].flip(1)], 2), nn.LSTM.forward(lstm, x)[0]
+    outcomes = [(y, torch.autograd.grad(y.sin().sum(), [x, *lstm.parameters()])) for y in (tuned, plain)]
+    torch.testing.assert_close(*outcomes, atol=1e-4, rtol=1e-4)

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+_HAS_WIDE_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 class BidirectionalLSTM(nn.LSTM):
     """torch's layer, with its weights and its states."""
@@ -38,7 +40,7 @@ class _Steps(torch.autograd.Function):
         doubled[..., 2 * units : 3 * units] *= 2
         cell, ctx.steps = steps.new_zeros(2, n, units), []
         for step in range(length):
-            gates = torch.bmm(operands[step], doubled).sigmoid_()
+            gates = _products(operands[step], doubled).sigmoid_()
             write, keep, candidate, show = gates.chunk(4, 2)
             earlier, cell = cell, (keep * cell).addcmul_(write, candidate, value=2).sub_(write)
             squashed = (cell + cell).sigmoid_().mul_(2).sub_(1)
@@ -52,8 +54,7 @@ class _Steps(torch.autograd.Function):
         (d_states, d_final), (operands, doubled) = gradients, ctx.saved_tensors
         _, n, length, units = d_states.shape
         transposed, d_weights = doubled[:, :-1].transpose(1, 2).contiguous(), torch.zeros_like(doubled)
-        d_operands, d_cell = operands.new_zeros(2, n, transposed.shape[2]), operands.new_zeros(2, n, units)
-        d_operands[..., :units] = d_final
+        d_operands, d_cell = d_final, operands.new_zeros(2, n, units)
         d_steps = operands.new_empty(length, 2, n, transposed.shape[2] - units)
         d_gates = operands.new_empty(2, n, 4 * units)
         d_write, d_keep, d_candidate, d_show = d_gates.chunk(4, 2)
@@ -69,8 +70,16 @@ class _Steps(torch.autograd.Function):
             torch.sub(twice.mul_(candidate), d_cell, out=d_write)
             d_cell *= keep
             torch.ops.aten.sigmoid_backward.grad_input(d_gates, gates, grad_input=d_gates)
-            d_weights.baddbmm_(operands[step].transpose(1, 2), d_gates)
-            torch.bmm(d_gates, transposed, out=d_operands)
+            d_weights += _products(operands[step].transpose(1, 2), d_gates)
+            d_operands = _products(d_gates, transposed)
             d_steps[step] = d_operands[..., units:]
         d_weights[..., 2 * units : 3 * units] *= 2
         return d_steps, d_weights
+
+
+def _products(a: Tensor, b: Tensor) -> Tensor:
+    """a @ b for each direction. torch leaves that to MKL, which uses no AVX-512 on AMD's processors. oneDNN does."""
+    if not (_HAS_WIDE_ONEDNN and a.is_cpu and a.dtype == torch.float32):
+        return torch.bmm(a, b)
+    linear = torch.ops.mkldnn._linear_pointwise
+    return torch.stack([linear(x, y.T, None, "none", [], "") for x, y in zip(a, b, strict=True)])
