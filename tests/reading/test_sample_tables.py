@@ -43,6 +43,7 @@ TIMED = {
     "only seconds are possible": table("time,value\n", "{t},{x}"),
     "no header": table("", "{t:.6e} {x:.17e}"),
     "aligned": table("Time (s)   Amplitude\n", "  {t:<18}  {x}"),
+    "aligned and padded": table("Time (s)   Amplitude\n", "{t:<18} {x:<24}"),
     "numpy header": table("# time_s value\n", "{t} {x}"),
     "index too": table(",Time (s),Amplitude\n", "{i},{t},{x}"),
     "trailing separator": table("t/s,Amplitude,\n", "{t},{x},"),
@@ -117,6 +118,8 @@ def test_an_empty_sample_is_nan_in_its_place(number):
     ("text", "cause"),
     [
         (edited(CLEAN, 1000, None), "evenly .see row 1000"),
+        (edited(edited(CLEAN, 1500, None), 20, "\n\n0.004394531,0") + "\n", "evenly .see row 1502"),
+        (edited(CLEAN, 1000, None).replace("\n", "\n\n") + "\n", "evenly .see row 1999"),
         (edited(table("t (ms),x\n", "{ms:.0f},{x}", 1000), 1000, None), "evenly .see row 1000"),
         (edited(table("n,x\n", "{i},{x}"), 100, "0,0.5"), "evenly .see row 10[01]"),
         (edited(CLEAN, 2, "about 0,0.1"), "Row 2, column 1"),

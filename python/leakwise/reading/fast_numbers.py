@@ -11,6 +11,7 @@ from leakwise.reading.cell_values import Kind, parse_clock
 from leakwise.reading.table_layout import Layout
 
 _WORTH_LOADING_PYARROW = 1 << 17  # Characters.
+_CELL_END = chr(ord(" ") - 1)
 
 
 def parse_lines(lines: str, count: int, separator: str, layout: Layout) -> list[NDArray[np.float64]] | None:
@@ -50,13 +51,13 @@ def _by_pyarrow(lines: str, separator: str, kinds: list[Kind]) -> dict[int, NDAr
     import pyarrow
     from pyarrow import csv
 
-    data = _single_spaced(lines.encode()) if separator == " " else lines.encode()
+    data, delimiter = (_delimited(lines), _CELL_END) if separator == " " else (lines.encode(), separator)
     names = [str(column) for column in range(len(kinds))]
     numeric = [name for name, kind in zip(names, kinds, strict=True) if kind != "text"]
     table = csv.read_csv(
         pyarrow.BufferReader(data),
         csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 1),
-        csv.ParseOptions(delimiter=separator),
+        csv.ParseOptions(delimiter=delimiter),
         csv.ConvertOptions(
             column_types=dict.fromkeys(numeric, pyarrow.float64()), include_columns=numeric, null_values=[""]
         ),
@@ -64,12 +65,14 @@ def _by_pyarrow(lines: str, separator: str, kinds: list[Kind]) -> dict[int, NDAr
     return {int(name): table[name].to_numpy() for name in numeric}
 
 
-def _single_spaced(data: bytes) -> Any:
-    """Aligned columns with one space between them, and none at either end of a line."""
-    codes = np.frombuffer(b"\n" + data, np.uint8)
-    codes = codes[1:][(codes[1:] != ord(" ")) | (codes[:-1] > ord(" "))]
-    is_trailing = (codes[:-1] == ord(" ")) & (codes[1:] == ord("\n"))
-    return np.delete(codes, np.flatnonzero(is_trailing)).data if is_trailing.any() else codes.data
+def _delimited(lines: str) -> memoryview:
+    """Aligned columns, with the first space after each cell made a delimiter. pyarrow trims the rest off a number."""
+    codes = np.frombuffer(lines.encode(), np.uint8).copy()
+    is_space = codes == ord(" ")
+    if (is_space[:-1] & (codes[1:] == ord("\n"))).any():
+        return _delimited("\n".join(line.rstrip(" ") for line in lines.split("\n")))
+    codes[1:] -= is_space[1:] & (codes[:-1] > ord(" "))
+    return codes.data
 
 
 def _by_numpy(lines: str, separator: str, kinds: list[Kind]) -> dict[int, NDArray[np.float64]]:
