@@ -102,6 +102,23 @@ def test_folders_named_for_their_label(tmp_path, folder, expected):
         assert [(one.leak, one.category) for one in read_labels(tmp_path)] == [expected]
 
 
+@pytest.mark.parametrize("root", ["no_leak", "NoLeak-Metal", "normal running"])
+def test_a_folder_of_leak_free_recordings_may_be_given_itself(tmp_path, root):
+    for site in ("north", "south"):
+        (tmp_path / root / site).mkdir(parents=True)
+        (tmp_path / root / site / "a.wav").touch()
+    assert [(one.leak, one.group) for one in read_labels(tmp_path / root)] == [(False, "north"), (False, "south")]
+
+
+@pytest.mark.parametrize(("root", "files"), [("leak survey", ["a.wav"]), ("normal", ["a.wav", "leak/b.wav"])])
+def test_the_name_of_a_folder_that_may_hold_both_labels_decides_nothing(tmp_path, root, files):
+    for file in files:
+        (tmp_path / root / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / root / file).touch()
+    with pytest.raises(LeakwiseError, match="not in a folder named for a label"):
+        read_labels(tmp_path / root)
+
+
 def test_the_other_folders_are_the_group(tmp_path):
     for folder in ("leak/north", "no_leak/north", "south/leak"):
         (tmp_path / folder).mkdir(parents=True)

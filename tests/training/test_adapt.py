@@ -43,6 +43,19 @@ def test_an_adapted_model_judges_any_number_of_channels(sounds, tmp_path):
     assert [detector.score(make(), 8000).verdict for make in (sounds.street, sounds.leak)] == ["no_leak", "leak"]
 
 
+def test_a_lone_table_of_samples_is_normal_running_and_any_other_must_list_labels(sounds, tmp_path):
+    samples = sounds.street()
+    timed = np.column_stack([np.arange(len(samples)) / 8000, samples])
+    np.savetxt(tmp_path / "normal.csv", timed, "%.6f", ",", header="Time (s),Amplitude", comments="")
+    (tmp_path / "list.csv").write_text("recording,leak\nnormal.csv,0\n")
+    for name in ("normal.csv", "list.csv"):
+        detector = lw.Detector(adapt(tmp_path / name, "water", tmp_path / f"{name}.onnx").model)
+        assert detector.score(samples, 8000).excess_db == pytest.approx(0, abs=0.1)
+    (tmp_path / "list.csv").write_text("path,state\nnormal.csv,fine\n")
+    with pytest.raises(lw.LeakwiseError, match="No header row names the columns path and label"):
+        adapt(tmp_path / "list.csv", "water", tmp_path / "m.onnx")
+
+
 def test_water_is_adapted_without_torch_or_any_extra(sounds, tmp_path):
     soundfile.write(tmp_path / "normal.wav", sounds.street(), 8000)
     hidden = "import sys; sys.modules.update(dict.fromkeys(['torch', 'scipy', 'sklearn', 'matplotlib']))"

@@ -33,7 +33,7 @@ def command(
     """Write a model that holds your sensor's baseline.
 
     DATA is a table with the columns path and label, or folders named leak and no_leak; no_leak alone will do. A
-    single sound file is taken as normal running.
+    single recording is taken as normal running.
     """
     from leakwise._support.progress import progress_bar
     from leakwise.evaluation.report import adaptation_text

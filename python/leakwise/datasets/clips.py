@@ -11,6 +11,8 @@ from leakwise._support.errors import LeakwiseError, UnreadableError
 from leakwise._support.paths import FilePath
 from leakwise.reading import LabelledRecording, read, read_labels
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from leakwise.reading.labels import has_label_header
+from leakwise.reading.sniffing import may_be_recording
 
 MAX_SAMPLES_IN_MEMORY = 1 << 31  # 8 GB of float32: three days of one logger at 8 kHz.
 
@@ -87,9 +89,13 @@ def load_labelled_or_normal(data: FilePath, *, sample_rate: float | None = None)
     """Labelled recordings, or one bare recording of normal running."""
     path = Path(data)
     is_table = path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES
-    if path.is_dir() or is_table:
+    if path.is_dir() or (is_table and not _holds_samples(path)):
         return load_clips(path, sample_rate=sample_rate)
     return [read_clip(LabelledRecording(path=path, leak=False), sample_rate=sample_rate)]
+
+
+def _holds_samples(table: Path) -> bool:
+    return not has_label_header(table) and may_be_recording(table.name, lambda: table.open("rb"))
 
 
 def describe_clips(clips: Sequence[Clip]) -> str:

@@ -11,7 +11,7 @@ from leakwise._support.paths import FilePath
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from leakwise.reading.headings import plain
 from leakwise.reading.scan import find_recordings
-from leakwise.reading.tables import Row, read_table
+from leakwise.reading.tables import NoHeaderError, Row, read_table
 
 _COLUMNS = {
     "path": ("file path", "file", "file name", "recording", "audio", "wav"),
@@ -93,6 +93,14 @@ def read_labels(data: FilePath) -> list[LabelledRecording]:
     return _from_table(tables[0]) if tables else _from_folders(data)
 
 
+def has_label_header(table: Path) -> bool:
+    try:
+        _label_rows(table)
+    except NoHeaderError:
+        return False
+    return True
+
+
 def parse_label(text: str) -> bool | None:
     """Whether `text` says leak or no leak; None if it says neither."""
     if number := re.fullmatch(r"([01])(?:[.,]0+)?", text.strip()):
@@ -100,9 +108,13 @@ def parse_label(text: str) -> bool | None:
     return None if "?" in text else _LABELS.get(plain(text))
 
 
+def _label_rows(table: Path) -> list[Row]:
+    return read_table(table, _COLUMNS, required=("path", "label"))
+
+
 def _from_table(table: Path) -> list[LabelledRecording]:
     first_rows: dict[str, tuple[int, LabelledRecording]] = {}
-    for row in read_table(table, _COLUMNS, required=("path", "label")):
+    for row in _label_rows(table):
         if row["path"].startswith("#") and not (table.parent / row["path"]).exists():
             continue
         recording = _from_row(row, table)
@@ -163,8 +175,7 @@ def _with_one_spelling_per_group(recordings: list[LabelledRecording]) -> list[La
 
 def _from_folders(root: Path) -> list[LabelledRecording]:
     recordings = []
-    for path in find_recordings(root):
-        folders = path.relative_to(root).parts[:-1]
+    for path, folders in _folders_of_each(root).items():
         labelled = [(index, *found) for index, name in enumerate(folders) if (found := _folder_label(name))]
         if not labelled:
             raise LeakwiseError(
@@ -187,6 +198,16 @@ def _from_folders(root: Path) -> list[LabelledRecording]:
     if len({recording.group for recording in recordings}) == 1:
         return [replace(recording, group=None) for recording in recordings]  # A folder round them all is no site.
     return recordings
+
+
+def _folders_of_each(root: Path) -> dict[Path, tuple[str, ...]]:
+    """The root's own name counts if it says no leak and nothing inside has a label. "leak survey" may hold both."""
+    folders = {path: path.relative_to(root).parts[:-1] for path in find_recordings(root)}
+    name = os.path.basename(os.path.abspath(root))
+    leak, _ = _folder_label(name) or (None, None)
+    if leak is not False or any(_folder_label(inner) for names in folders.values() for inner in names):
+        return folders
+    return {path: (name, *names) for path, names in folders.items()}
 
 
 def _folder_label(name: str) -> tuple[bool, str | None] | None:

@@ -28,6 +28,10 @@ from leakwise.reading.text import (
 _CELL_ERROR = re.compile(r"#(N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!)")
 
 
+class NoHeaderError(LeakwiseError):
+    """A table lacks the columns that were asked for, so it may be of another kind."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """One row of a table, as `read_table` returns it.
@@ -98,7 +102,7 @@ def read_table(path: FilePath, columns: Mapping[str, Collection[str]], *, requir
             if not best:
                 wanted = " and ".join(required) or " or ".join(columns)
                 found = f"The first row is: {', '.join(head[0][1])[:200]}" if head else "The table is empty."
-                raise FileFault(f"No header row names the columns {wanted}. {found}")
+                raise NoHeaderError(f"{os.fspath(path)}: No header row names the columns {wanted}. {found}")
             top = next(index for index, line in enumerate(head) if fit([line]) == best)
             return _rows(head[top], chain(head[top + 1 :], lines), headings)
     except FileFault as fault:

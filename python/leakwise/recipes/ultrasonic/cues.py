@@ -25,7 +25,7 @@ MEASURED = (
     Cue("total_db", "level of the whole sound", "dBFS"),
     MIRROR,
 )
-EXTERNAL = Cue("external", "hiss cannot be the recorder's own", "1 or 0")
+EXTERNAL = Cue("external", "hiss cannot be the recorder's own", "(1 is yes)")
 
 _GIVE_BASELINE = "A baseline would settle it: give recordings without a leak to --baseline (baseline= in Python)."
 _SELF_NOISE = f"A recorder could make this hiss itself, and so could a leak. {_GIVE_BASELINE}"
