@@ -149,3 +149,12 @@ def test_rate_band_gain_frame_and_microphones_belong_to_the_recipe(signals):
 def test_impossible_settings_are_named(settings):
     with pytest.raises(LeakwiseError, match=next(iter(settings))):
         make_recipe("ultrasonic", **settings)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_microphones_fill_a_set_alike_whether_or_not_a_frame_is_invalid(channels):
+    valid = np.ones((channels, 5), bool)
+    members, rows = network_members(valid, 4)
+    assert members[1].tolist() == [1 + 5 * (place % channels) for place in range(4)]
+    searched = network_members(np.pad(valid, ((0, 0), (0, 1))), 4)
+    assert (members.tolist(), rows.tolist()) == (searched[0].tolist(), searched[1].tolist())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from numbers import Real
 from typing import NamedTuple
 
@@ -52,14 +53,20 @@ def network_members(valid: NDArray[np.bool_], microphones: int) -> tuple[NDArray
     (rows, microphones), and the row of each window.
     """
     count = int(np.count_nonzero(valid))
-    if microphones == 1 or (count == valid.size and len(valid) == microphones):  # The usual cases, without a search.
-        windows = np.arange(count)
-        return windows.reshape(microphones, -1).T.copy(), windows % max(1, count // microphones)
+    if microphones == 1 or (count == valid.size and len(valid) <= microphones):  # The usual cases, without a search.
+        return _members_of_one_set(count, min(len(valid), microphones), microphones)
     channel, time = np.nonzero(valid)
     _, row, size = np.unique(channel // microphones * valid.shape[1] + time, return_inverse=True, return_counts=True)
     by_row = np.argsort(row, kind="stable")
     first = np.cumsum(size) - size
     return by_row[first[:, None] + np.arange(microphones) % size[:, None]], row
+
+
+@lru_cache(maxsize=256)
+def _members_of_one_set(count: int, channels: int, microphones: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    windows = np.arange(count)
+    by_channel = windows.reshape(channels, -1)
+    return by_channel[np.arange(microphones) % channels].T.copy(), windows % max(1, count // channels)
 
 
 class Windower:
@@ -84,12 +91,11 @@ class Windower:
         """Yield the windows that `chunk`, (channels, n), completes. `last` ends the feed."""
         size = math.ceil(self._step * max(1, min(self._batch, _BLOCK_SAMPLES // (self._step * len(chunk)))))
         for start in range(0, max(1, chunk.shape[1]), size):
-            block = as_samples(chunk[:, start : start + size])
+            block = chunk[:, start : start + size]
             margin = 0 if last and start + size >= chunk.shape[1] else self._margin
             if not self.keep(block, margin):
                 self._seen += block.shape[1]
-                source = np.concatenate([*self._kept, block], axis=1) if self._kept else block
-                yield self._cut(source, self._seen - margin)
+                yield self._cut(self._after_kept(block), self._seen - margin)
 
     def keep(self, chunk: NDArray[np.generic], margin: int | None = None) -> bool:
         """Take `chunk` if it completes no window, which is all that most small chunks need."""
@@ -104,6 +110,12 @@ class Windower:
     def has_window_waiting(self) -> bool:
         """Whether a whole window waits only for the samples that the resampler reads beyond it."""
         return self._seen >= self._next_edge
+
+    def _after_kept(self, block: NDArray[np.generic]) -> Floats:
+        if not self._kept:
+            return as_samples(block)
+        floats = block if block.dtype == np.float32 else as_samples(block)  # Joining copies them anyway.
+        return as_samples(np.concatenate([*self._kept, floats], axis=1))
 
     def _edge(self, window: int) -> int:
         return int(window * self._step + 0.5)
