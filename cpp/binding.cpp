@@ -165,16 +165,17 @@ bool are_edges(const std::vector<size_t>& edges, size_t step, size_t n) {
 void bind_evidence(py::class_<Kernels>& kernels) {
   kernels
       .def("find_faults",
-           [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges, size_t flat_run) {
+           [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges, size_t flat_run,
+              size_t brief_run) {
              const Rows x(array);
-             require(are_edges(edges, 2, x.n) && flat_run >= 1, "expected rising edges and a positive flat_run");
+             require(are_edges(edges, 2, x.n) && flat_run >= 1 && brief_run >= 2, "expected rising edges and runs");
              py::array_t<uint8_t> faults({x.count, edges.size() - 1});
              uint8_t* out = faults.mutable_data();
              {
                py::gil_scoped_release release;
                for (size_t r = 0; r < x.count; ++r)
                  for (size_t i = 0; i + 1 < edges.size(); ++i)
-                   *out++ = self.find_faults(x.data + r * x.n + edges[i], edges[i + 1] - edges[i], flat_run);
+                   *out++ = self.find_faults(x.data + r * x.n + edges[i], edges[i + 1] - edges[i], flat_run, brief_run);
              }
              return faults;
            })

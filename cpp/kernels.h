@@ -155,8 +155,9 @@ struct Kernels {
   std::shared_ptr<FramePlan> (*log_bands)(FrameSettings settings, std::vector<float> bank, float floor, float scale);
   /// matrix x row, for a matrix whose rows are `width` long.
   std::shared_ptr<RowPlan> (*product)(std::vector<float> matrix, size_t width);
-  /// The sum of the flags above that a window of n >= 2 samples earns. `flat_run` is as for `inspect`.
-  uint8_t (*find_faults)(const float* x, size_t n, size_t flat_run);
+  /// The sum of the flags above that a window of n >= 2 samples earns. One value held for `flat_run` samples is a
+  /// dropout, as for `inspect`, and so is one held often for `brief_run` >= 2.
+  uint8_t (*find_faults)(const float* x, size_t n, size_t flat_run, size_t brief_run);
   /// From a power spectrogram of frames >= 1 rows, `stride` apart: the quiet level in dB of each band between the
   /// rising bins `edges`, then the cues that recipes/water names. The noise floor's bands start with band `floor_from`.
   void (*steady_noise)(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges,

@@ -237,13 +237,14 @@ void test_faults(const Kernels& kernels, size_t n) {
   const auto expect = [&](const char* what, uint8_t flags, auto change) {
     Floats x = noise(n);
     for (size_t i = 0; i < n; ++i) x[i] = change(i, x[i]);
-    expect_close(what, n, {float(kernels.find_faults(x.data(), n, 16))}, {double(flags)}, 0);
+    expect_close(what, n, {float(kernels.find_faults(x.data(), n, 16, 4))}, {double(flags)}, 0);
   };
   expect("a faint window", 0, [](size_t, float x) { return x / 1000; });
   expect("a gap", kDropout, [&](size_t i, float x) { return i == n - 1 ? NAN : x; });
   expect("an oversized window", kOversized, [](size_t, float x) { return 2 + x / 1000; });
   if (n < 100) return;
   expect("a flat block", kDropout, [](size_t i, float x) { return i < 40 ? 0 : x; });
+  expect("brief gaps", kDropout, [](size_t i, float x) { return i % 20 < 5 ? 0 : x; });
   expect("a stuck buffer", kStuck, [](size_t i, float) { return i % 7 / 10.0f; });
   expect("clipping", kClipped, [](size_t i, float x) { return i % 5 > 1 ? x / 2 : 0.6f; });
   expect("wrapping", kWrapped, [](size_t, float x) { return std::copysign(0.99f, x) + x / 1000; });

@@ -14,12 +14,15 @@ INVALID = DROPOUT | STUCK | WRAPPED
 CAUSES = {
     DROPOUT: "silence, dropouts or non-finite samples",
     STUCK: "one buffer repeated, as by a stuck recorder",
-    WRAPPED: "samples that leap between the extremes, as unsigned ones do under a signed header",
+    WRAPPED: "samples that leap between the extremes, as from far too much gain or an unsigned format read as signed",
 }
 
 _DROPOUT_S = 0.025  # A live sensor never holds one value this long.
+_BRIEF_DROPOUT_S, _BRIEF_DROPOUT_SAMPLES = 0.0005, 8  # Nor this long again and again, unless its sound is faint.
 
 
 def find_faults(source: Floats, edges: Sequence[int], sample_rate: float) -> Faults:
     """The faults, (channels, n), of the windows between `edges` in `source`, (channels, samples)."""
-    return kernels().find_faults(source, edges, max(2, round(_DROPOUT_S * sample_rate)))
+    flat_run = max(2, round(_DROPOUT_S * sample_rate))
+    brief_run = max(_BRIEF_DROPOUT_SAMPLES, round(_BRIEF_DROPOUT_S * sample_rate))
+    return kernels().find_faults(source, edges, flat_run, brief_run)
