@@ -89,6 +89,34 @@ def test_loud_noise_or_zeros_never_clear_a_leak(judge, leaks, place, share):
                 assert judge(noisy, rate).verdict != "no_leak"
 
 
+def broken_up(x, rate, period_s, share, left):
+    return x * np.where(np.arange(len(x)) / rate % period_s < share * period_s, left, 1)
+
+
+@pytest.mark.parametrize("left", [0, 1e-3], ids=["zeros", "muted"])
+@pytest.mark.parametrize("period_s", [0.02, 0.047, 0.1])
+def test_brief_dropouts_never_clear_a_leak(water, sounds, period_s, left):
+    usual = sounds.noise(10, (30, 1900), 0.004, seed=0)
+    leaking = usual + sounds.noise(10, (400, 700), 0.007, seed=1)
+    baseline = water.learn_baseline([water.score(usual, 8000)])
+    assert water.score(leaking, 8000, baseline=baseline).verdict == "leak"
+    for share in (0.1, 0.3, 0.5, 0.7, 0.9):
+        spoiled = broken_up(leaking, 8000, period_s, share, left)
+        assert water.score(spoiled, 8000, baseline=baseline).verdict != "no_leak"
+
+
+@pytest.mark.parametrize("left", [0, 1e-3], ids=["zeros", "muted"])
+def test_brief_dropouts_never_clear_a_loggers_leak(judge, leaks, left):
+    for period_s, share in ((0.02, 0.7), (0.047, 0.5), (0.1, 0.7)):
+        assert "no_leak" not in [judge(broken_up(x, rate, period_s, share, left), rate).verdict for x, rate in leaks]
+
+
+@pytest.mark.parametrize("steps", [0.4, 0.7, 1.5])
+def test_a_faint_sound_that_rests_between_steps_is_no_dropout(water, sounds, steps):
+    x = sounds.noise(10, (30, 600), steps, seed=3)
+    assert not np.isnan(water.score(np.round(x + 0.2).astype(np.int16), 8000).channels[0].window_scores).any()
+
+
 def quiet_start(x, rate, seconds):
     return x * np.where(np.arange(len(x)) < seconds * rate, 0.01, 1)
 
@@ -161,6 +189,18 @@ def test_hum_and_pump_tones_are_never_a_leak(water, sounds, street_baseline, bas
             assert water.score(hum + sounds.street(), 8000, baseline=street_baseline).verdict != "leak"
             for hiss in (0, 0.001, level / 10):
                 assert water.score(hum + rng.normal(0, hiss, len(TIME)), 8000).verdict != "leak"
+
+
+@pytest.mark.parametrize("base", [20, 24.5, 29.5])
+def test_a_slow_pump_is_no_leak_against_the_places_own_baseline(water, clips, base):
+    for clip in (clip for clip in clips if not clip.leak):
+        x, rate = clip.samples[0] - clip.samples.mean(), clip.sample_rate
+        baseline, harmonics = water.learn_baseline([water.score(x, rate)]), np.arange(1, 13)[:, None]
+        waves = np.sin(2 * np.pi * base * harmonics * np.arange(len(x)) / rate + harmonics**2)
+        pump = (waves / harmonics**0.5).sum(axis=0)
+        for loudness in (1, 5):
+            hum = pump * (loudness * x.std() / pump.std())
+            assert water.score(x + hum, rate, baseline=baseline).verdict != "leak"
 
 
 @pytest.mark.parametrize("rms", [2e-5, 3e-4, 3e-3, 0.1])

@@ -207,3 +207,33 @@ def test_held_out_target_scenes(detector):
 def test_the_example_recordings(detector, label):
     path = Path(__file__).parents[2] / f"examples/recordings/ultrasonic/simulated_ultrasonic_{label}.flac"
     assert detector.score_file(path).verdict == label
+
+
+@pytest.mark.parametrize("period_s", [0.002, 0.02, 0.047, 0.1, 0.3])
+@pytest.mark.parametrize("rate", [96_000, 384_000])
+def test_lost_packets_never_clear_a_leak(detector, signals, rate, period_s):
+    made = signals(rate)
+    baseline, leaking = baseline_of(detector, made.room(), rate), made.room() + made.hiss(-72)
+    assert verdict(detector, leaking, rate, baseline) == "leak"
+    for share in (0.1, 0.3, 0.5, 0.7, 0.9):
+        is_lost = (made.times + 0.013) % period_s < share * period_s
+        assert verdict(detector, np.where(is_lost, 0, leaking), rate, baseline) != "no_leak"
+
+
+@pytest.mark.parametrize("share", [0.5, 0.7, 0.9])
+def test_a_gate_that_mutes_every_frame_does_not_clear_a_leak(detector, signals, share):
+    made = signals()
+    baseline, leaking = baseline_of(detector, made.noise(-60)), made.noise(-51)
+    gated = leaking * np.where((made.times + 0.013) % 0.02 < share * 0.02, 1e-3, 1)
+    assert [verdict(detector, x, baseline=baseline) for x in (leaking, gated)] == ["leak", "unsure"]
+
+
+@pytest.mark.parametrize("level_db", [-3, 10])
+def test_a_recorder_overdriven_by_audible_sound_is_named_but_a_jet_may_clip(detector, signals, level_db):
+    made = signals()
+    baseline, roar = baseline_of(detector, made.room()), (made.room() + made.noise(level_db, 30, 10e3)).clip(-1, 1)
+    result = detector.score(roar, made.rate, baseline=baseline)
+    assert (result.status, "overdrives" in result.message) == ("unsupported", True)
+    assert verdict(detector, (made.room() + made.noise(level_db, 10e3)).clip(-1, 1), baseline=baseline) == "leak"
+    partly = detector.score(np.hstack([made.room(), roar, made.room()]), made.rate, baseline=baseline)
+    assert "Left out: 1 s" in partly.message

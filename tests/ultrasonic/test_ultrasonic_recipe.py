@@ -18,7 +18,7 @@ def measured(samples, recipe=RECIPE):
     members, _ = network_members(np.ones(windows.shape[:2], bool), recipe.microphones)
     _, measures = recipe.analyse(windows.reshape(-1, recipe.window), members, None)
     cues, levels = recipe.evidence(measures[: windows.shape[1]], recipe.sample_rate)
-    return cues | {"floor_db": float(total_db(levels))}, levels
+    return cues | {"floor_db": float(total_db(levels)), "clipped_share": 0.0}, levels
 
 
 def evidence(samples, recipe=RECIPE):

@@ -156,6 +156,7 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     if doubt := _doubt(conclusion, track, scope, is_mostly_lost, lacks_unit):
         conclusion = conclusion._replace(verdict="unsure", remark=doubt, events=[])
     left_out = [f"{round(invalid * recipe.window_s, 1):g} s of {_causes(found)}"] if invalid else []
+    left_out += [f"{lacking * recipe.segment_s:g} s in which the band cannot be heard"] if lacking else []
     left_out += [f"{round(scope.gaps_s, 1):g} s of gaps"] if scope.gaps_s else []
     typical = conclusion.typical
     result = ChannelResult(

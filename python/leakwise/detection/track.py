@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise.detection.events import Alarm
-from leakwise.detection.faults import OVERSIZED, Faults
+from leakwise.detection.faults import CLIPPED, OVERSIZED, Faults
 from leakwise.detection.judge import Judge
 from leakwise.detection.result import Segment
 from leakwise.recipes.base import Floats
-from leakwise.recipes.evidence import BEYOND_FULL_SCALE, NETWORK, UNHEARD
+from leakwise.recipes.evidence import BEYOND_FULL_SCALE, CLIPPED_SHARE, NETWORK, UNHEARD
 
 _LEAST_SCORE = 0.001  # A score nearer to 0 or 1 than this carries no more weight.
 _log = logging.getLogger(__name__)
@@ -131,6 +131,7 @@ class Track:
         valid_share = len(valid) / (len(borrowed) + own)
         cues[UNHEARD] = 1 - (1 - cues.get(UNHEARD, 0.0)) * valid_share
         cues[BEYOND_FULL_SCALE] = float(max(stretch.faults) >= OVERSIZED)  # It is the highest flag.
+        cues[CLIPPED_SHARE] = len([fault for fault in stretch.faults if fault & CLIPPED]) / own
         span = stretch.times[0], stretch.times[-1] + recipe.window_s
         return self._judge.segment(cues, levels, self.channel, self._channels, span, own * recipe.window_s)
 

@@ -147,7 +147,7 @@ class Recipe(ABC):
         return name
 
     def missing_band(self, evidence: Evidence) -> str | None:
-        """Why the segment lacks the band although its rate would hold it, if it does."""
+        """Why the band cannot be heard in the segment although its rate would hold it, if so."""
         return None
 
     def to_dict(self) -> dict[str, Any]:

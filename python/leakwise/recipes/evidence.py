@@ -41,6 +41,7 @@ BASELINE_SPREAD = "baseline_spread_db"
 MISMATCH = "mismatch_db"  # The band that lies furthest from the baseline, either way.
 BROAD_EXCESS = "broad_excess_db"  # The excess that half of the floor's bands reach.
 BEYOND_FULL_SCALE = "beyond_full_scale"  # 1 if a sample is, else 0.
+CLIPPED_SHARE = "clipped_share"  # Of the windows.
 # The share of a segment that says nothing. A recipe may give what loud sound masks; the detector adds invalid windows.
 UNHEARD = "unheard_share"
 

@@ -15,7 +15,7 @@ from leakwise.dsp.arguments import as_samples
 from leakwise.dsp.core import kernels, plan
 from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, patterns_plan
 from leakwise.recipes.base import Bands, Floats, Inputs, Recipe
-from leakwise.recipes.evidence import FLOOR, Cue, Evidence, Guard
+from leakwise.recipes.evidence import CLIPPED_SHARE, FLOOR, UNHEARD, Cue, Evidence, Guard
 from leakwise.recipes.ultrasonic.cues import COHERENT, EXTERNAL, GUARDS, LOUDEST_SELF_NOISE_DB, MEASURED, MIRROR
 
 # The patterns' transform is untapered, so loud audible sound spills into their band about 45 dB down. The evidence
@@ -24,6 +24,7 @@ _TAPERED_SHARE = 5
 _SPECTRUM_BANDS = 12
 _MEASURED_NAMES = tuple(cue.name for cue in MEASURED)
 _TONE_DB, _BURSTS_DB = 15.0, 6.0  # From here they are worth a mention.
+_MUTED_DB = 18.0  # The hiss falls this far in most frames only if it is muted. Between insects' pulses, up to 15.
 # Signs of upsampling. Every slower rate in common use divides one of these.
 _SLOW_RATES = (44_100, 48_000, 64_000)
 _MIRRORED = 0.15  # True ultrasound reads about 0.
@@ -31,6 +32,7 @@ _CLIFF_DB, _SHELF_DB = 35.0, 20.0  # In 4 kHz: nothing in air, and no microphone
 # The rounding noise of 16-bit samples, at any rate and with or without dither, hides all but the top of a cliff.
 _ROUNDING_DB, _SHELF_OVER_ROUNDING_DB = (-114.0, -98.0), 8.0
 _EMPTY_BELOW_DB = 100.0  # Under the whole sound: more than any microphone's range.
+_DISTORTION_DB = 10.0  # Clipping puts less than this into the band, whereas a jet that clips is mostly in it.
 
 
 def _quiet_bands(band: tuple[float, float]) -> Bands:
@@ -108,6 +110,7 @@ class UltrasonicRecipe(Recipe):
         floor_db, *measured = values[_SPECTRUM_BANDS:]
         cues = dict(zip(_MEASURED_NAMES, measured, strict=True))
         cues[EXTERNAL.name] = float(cues["coherence"] >= COHERENT or floor_db > LOUDEST_SELF_NOISE_DB)
+        cues[UNHEARD] = float(cues["pulsing_db"] > _MUTED_DB)
         return cues, np.array(values[:_SPECTRUM_BANDS])
 
     def describe(self, evidence: Evidence) -> list[str]:
@@ -136,6 +139,11 @@ class UltrasonicRecipe(Recipe):
             return (
                 f"The band from {self._band_name} holds only a mirror image of audible sound: the recording was "
                 f"upsampled from a slower one. {advice}"
+            )
+        if evidence[CLIPPED_SHARE] > 0.5 and evidence[FLOOR.name] < evidence["total_db"] - _DISTORTION_DB:
+            return (
+                f"Audible sound overdrives the recorder, and the distortion fills the band from {self._band_name}. "
+                "Lower the gain, or filter that sound out before the amplifier."
             )
         is_rounding = _ROUNDING_DB[0] < evidence["upper_db"] < _ROUNDING_DB[1]
         shelf_limit_db = _SHELF_OVER_ROUNDING_DB if is_rounding else _SHELF_DB

@@ -16,6 +16,7 @@ from leakwise.dsp.water import water_feature_names
 from leakwise.recipes.base import HELD_SHARE, Bands, Floats, Inputs, Recipe
 from leakwise.recipes.evidence import UNHEARD, Cue, Evidence, Guard
 from leakwise.recipes.water import wording
+from leakwise.recipes.water.comb import comb_db
 
 _RUMBLE_HZ = 60.0  # Below this, sensors and the ground differ more than leaks do.
 _FLOOR_BANDS = 8  # About a third of an octave each.
@@ -135,6 +136,7 @@ class WaterRecipe(Recipe):
         evidence[wording.AIRBORNE.name] = evidence["wander_db"] - evidence["ringing_db"] / 2
         # A low rank, as for the levels: passing knocks do not count.
         evidence[wording.KURTOSIS.name] = sorted(measures[:, 0, -1].tolist())[len(measures) // 3]
+        evidence[wording.COMB.name] = comb_db(measures[..., :-1], self._edge_bins[0], self.sample_rate / self._n_fft)
         # A leak may lie wholly in the bands that a slow recording lacks.
         held_share = (held - bands.floor_from) / _FLOOR_BANDS
         evidence[UNHEARD] = 1 - (1 - evidence[UNHEARD]) * held_share

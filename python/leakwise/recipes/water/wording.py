@@ -6,6 +6,7 @@ from leakwise.recipes.evidence import FLOOR, NETWORK, Cue, Evidence, Guard
 
 AIRBORNE = Cue("airborne_db", "likeness to rain or machinery", "dB")
 KURTOSIS = Cue("kurtosis", "spikiness of the calm moments", "")
+COMB = Cue("comb_db", "close tones of a slow machine", "dB")
 CUES = (
     Cue("hiss_share_db", "hiss, against the whole sound", "dB", +1),
     Cue("tone_share", "share of tones in the hiss", "", -1),
@@ -15,24 +16,29 @@ CUES = (
     AIRBORNE,
     KURTOSIS,
     Cue("hum_share", "share of tones in the whole sound", ""),
+    COMB,
     Cue("top_share_db", "high notes, against all over 190 Hz", "dB"),
     Cue("depth_db", "deepest hole in the spectrum", "dB"),
     Cue("fade_db", "change of all bands together", "dB"),
     Cue("spread_db", "loud moments over quiet ones", "dB"),
 )
 
+_MOST_GAUSSIAN_KURTOSIS = 4.0
 _TONES = "Narrow tones carry most of the sound, as from a pump or mains hum. Record again with the pump off."
+_COMB = "It holds a comb of close tones, as from a slow pump or engine. Record again with that off."
 GUARDS = (
     Guard(name="tones", withholds="leak", cue="tone_share", side="above", limit=0.5, reason=_TONES),
     # Pipes ring at low frequencies, so more is allowed of the whole sound than of the hiss.
     Guard(name="hum", withholds="leak", cue="hum_share", side="above", limit=0.9, reason=_TONES),
+    # A pipe's resonances fall in step by chance, and read up to about 2.5.
+    Guard(name="comb", withholds="leak", cue=COMB.name, side="above", limit=3.0, reason=_COMB),
     # A jet's noise is the sum of countless eddies, so it is Gaussian and reads 3. Knocks read more.
     Guard(
         name="knocking",
         withholds="leak",
         cue=KURTOSIS.name,
         side="above",
-        limit=4.0,
+        limit=_MOST_GAUSSIAN_KURTOSIS,
         reason="It is loud, but made of knocks or ticks, as from a piston pump or a meter. Record again with that off.",
     ),
     Guard(
@@ -71,6 +77,17 @@ GUARDS = (
         side="above",
         limit=5.0,
         reason="All of its sound fades or is muted for a while, which can hide a leak. Score an unedited recording.",
+    ),
+    # Gaps too brief to find lower the floor. Noise that is there for a share s of the time has a kurtosis of 3 / s.
+    Guard(
+        name="broken_up",
+        withholds="no_leak",
+        cue=KURTOSIS.name,
+        side="above",
+        limit=_MOST_GAUSSIAN_KURTOSIS,
+        reason="Even its calm moments are broken up, by ticks or brief dropouts, which can hide a leak. Check the "
+        "recorder, or give a baseline of this very place (--baseline).",
+        applies="unusual",
     ),
     Guard(
         name="only_tones",
