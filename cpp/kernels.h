@@ -87,7 +87,7 @@ struct ResamplePlan {
 
 constexpr size_t kInspectedValues = 5;
 constexpr uint8_t kDropout = 1, kStuck = 2, kWrapped = 4, kClipped = 8, kOversized = 16;
-constexpr size_t kSteadyNoiseCues = 10;
+constexpr size_t kSteadyNoiseCues = 11;
 
 /// The ultrasonic patterns of `count` single microphones' frames, and how to read them as RMS in the band.
 struct Patterns {

@@ -14,6 +14,7 @@ constexpr double kLow = 0.1, kQuiet = 1.0 / 3, kMiddle = 0.5, kTypical = 0.65, k
 // A frame this many times louder than the quiet level hides what lies under it; one as much fainter has faded.
 constexpr double kPartlyUnheard = 2, kUnheard = 8;
 constexpr size_t kBandsOverRumble = 2;   // Of those under the floor's.
+constexpr size_t kLowerHissBands = 4;    // Of the floor's. A pump's higher harmonics are faint, and blurred.
 constexpr double kRoundingShare = 1e-6;  // Of the mean bin. A fainter one holds only rounding noise.
 
 double rank(const float* column, size_t rows, size_t stride, double share) {
@@ -79,18 +80,34 @@ Heard heard_frames(const BandPowers& powers, size_t frames) {
   return heard;
 }
 
-/// Writes the mean spectrum of the quieter half of the frames that were heard, and returns how many those are.
-size_t quiet_bins(const Sound& sound, const BandPowers& powers, std::vector<size_t> heard, float* quiet) {
-  const size_t count = static_cast<size_t>(kMiddle * (heard.size() - 1)) + 1;
-  std::nth_element(heard.begin(), heard.begin() + (count - 1), heard.end(), [&](size_t a, size_t b) {
+std::vector<size_t> quieter_half(const BandPowers& powers, std::vector<size_t> frames) {
+  const size_t count = static_cast<size_t>(kMiddle * (frames.size() - 1)) + 1;
+  std::nth_element(frames.begin(), frames.begin() + (count - 1), frames.end(), [&](size_t a, size_t b) {
     return std::pair(powers.at(a, powers.hiss), a) < std::pair(powers.at(b, powers.hiss), b);
   });
+  frames.resize(count);
+  return frames;
+}
+
+void mean_spectrum(const Sound& sound, const std::vector<size_t>& frames, float* out) {
   for (size_t bin = 0; bin < sound.bins; bin += kLanes) {
     Vec sums = zero();
-    for (size_t i = 0; i < count; ++i) sums += load_up_to(sound.row(heard[i]) + bin, sound.bins - bin);
-    store(quiet + bin, sums / Vec(static_cast<float>(count)));
+    for (size_t frame : frames) sums += load_up_to(sound.row(frame) + bin, sound.bins - bin);
+    store(out + bin, sums / Vec(static_cast<float>(frames.size())));
   }
-  return count;
+}
+
+/// The variance of a bin's magnitude over its mean power, `quiet`, averaged over these bins.
+double flicker(const Sound& sound, const std::vector<size_t>& frames, const float* quiet, Range bins) {
+  const auto [first, stop] = bins;
+  Vec steady = zero();
+  for (size_t bin = first; bin < stop; bin += kLanes) {
+    Vec sums = zero();
+    for (size_t frame : frames) sums += sqrt(load_up_to(sound.row(frame) + bin, stop - bin));
+    const Vec mean = sums / Vec(static_cast<float>(frames.size()));
+    steady += mean * mean / (load_up_to(quiet + bin, stop - bin) + Vec(static_cast<float>(kTiny)));
+  }
+  return 1 - double{sum(steady)} / (stop - first);
 }
 
 /// How much the level varies once every bin has an equal say.
@@ -148,7 +165,8 @@ void steady_noise(const float* power, size_t frames, size_t stride, const std::v
 
   const size_t bins = sound.bins, first_hiss = edges[floor_from];
   Floats quiet(padded(bins)), noise(padded(bins));
-  const size_t quiet_frames = quiet_bins(sound, powers, heard.frames, quiet.data());
+  const std::vector<size_t> quiet_frames = quieter_half(powers, heard.frames);
+  mean_spectrum(sound, quiet_frames, quiet.data());
   opening(quiet.data(), bins, kToneReach, noise.data());
   // Up to twice what the opening leaves is the noise's own ripple.
   for (size_t bin = 0; bin < bins; ++bin) noise[bin] = std::min(quiet[bin], 2 * noise[bin]);
@@ -168,6 +186,7 @@ void steady_noise(const float* power, size_t frames, size_t stride, const std::v
   }
   // Rumble says nothing of whether a sensor passes the floor's bands.
   const size_t above_rumble = edges[floor_from - std::min(floor_from, kBandsOverRumble)];
+  const size_t lower_hiss_stop = edges[std::min(floor_from + kLowerHissBands, edges.size() - 1)];
   const double cues[kSteadyNoiseCues] = {
       decibels(floor / everything),
       wander_db(sound, quiet.data(), heard.frames),
@@ -176,9 +195,10 @@ void steady_noise(const float* power, size_t frames, size_t stride, const std::v
       1 - noise_share(0, bins),
       decibels(noise_in(bins / 3, bins) / noise_in(above_rumble, bins)),
       depth_db(noise.data(), bins, first_hiss),
-      ringing_db(noise.data(), bins, quiet_frames),
+      ringing_db(noise.data(), bins, quiet_frames.size()),
       decibels(least_swell),
       heard.unheard_share,
+      flicker(sound, quiet_frames, quiet.data(), {first_hiss, lower_hiss_stop}),
   };
   std::copy(std::begin(cues), std::end(cues), out);
 }

@@ -309,6 +309,11 @@ void test_steady_noise(const Kernels& kernels, size_t frames, size_t bins) {
                    1 - above(hiss, 1) / above(shape, 1), 1 - total(hiss) / total(shape),
                    decibels(above(hiss, bins / 3) / total(hiss)), decibels(greatest(hiss) / least(part(hiss, 1, bins))),
                    10 / std::log(10) * std::sqrt(std::max(squares / bins - 0.4 / ((frames + 1) / 2), 0.0)), swell, 0});
+  std::sort(gains.begin(), gains.end());
+  const Doubles quiet_gains = part(gains, 0, (frames + 1) / 2);
+  Doubles magnitudes;
+  for (double quiet_gain : quiet_gains) magnitudes.push_back(std::sqrt(quiet_gain));
+  expected.push_back(1 - std::pow(mean(magnitudes), 2) / mean(quiet_gains));
   expect_close("steady_noise", bins, out, expected, 1e-3);
 }
 

@@ -203,6 +203,25 @@ def test_a_slow_pump_is_no_leak_against_the_places_own_baseline(water, clips, ba
             assert water.score(x + hum, rate, baseline=baseline).verdict != "leak"
 
 
+@pytest.mark.parametrize("hunting", [0.02, 0.07])
+def test_a_pump_that_changes_speed_is_no_leak(water, sounds, hunting):
+    usual, harmonics = sounds.noise(10, (30, 1900), 0.002, seed=0), np.arange(1, 25)[:, None]
+    turns = np.cumsum(45 * (1 + hunting * np.sin(TIME))) / 8000
+    pump = 0.02 * (np.sin(2 * np.pi * harmonics * turns + harmonics**2) / harmonics).sum(axis=0)
+    result = water.score(usual + pump, 8000, baseline=water.learn_baseline([water.score(usual, 8000)]))
+    assert result.verdict != "leak"
+    assert water.score(usual, 8000).channels[0].evidence["flicker"] == pytest.approx(1 - np.pi / 4, abs=0.02)
+
+
+@pytest.mark.parametrize(("base", "count"), [(147, 10), (410, 1), (997, 1)])
+def test_a_pumps_tones_never_clear_a_leak(judge, leaks, base, count):
+    harmonics = np.arange(1, count + 1)[:, None]
+    for x, rate in leaks:
+        pump = (np.sin(2 * np.pi * base * harmonics * np.arange(len(x)) / rate + harmonics**2) / harmonics**0.5).sum(0)
+        for loudness in (0.5, 1, 2):
+            assert judge(x + pump * (loudness * x.std() / pump.std()), rate).verdict != "no_leak"
+
+
 @pytest.mark.parametrize("rms", [2e-5, 3e-4, 3e-3, 0.1])
 @pytest.mark.parametrize("rate", [4096, 48_000])
 def test_a_sensors_own_hiss_is_never_a_leak(water, rms, rate):

@@ -35,6 +35,7 @@ _STEADY_NOISE_CUES = (
     "ringing_db",
     "fade_db",
     UNHEARD,
+    "flicker",
 )
 
 

@@ -17,6 +17,7 @@ CUES = (
     KURTOSIS,
     Cue("hum_share", "share of tones in the whole sound", ""),
     COMB,
+    Cue("flicker", "coming and going of each pitch", ""),
     Cue("top_share_db", "high notes, against all over 190 Hz", "dB"),
     Cue("depth_db", "deepest hole in the spectrum", "dB"),
     Cue("fade_db", "change of all bands together", "dB"),
@@ -48,6 +49,15 @@ GUARDS = (
         side="above",
         limit=2.5,
         reason="It is loud enough for a leak, but its level wanders, and a leak's does not. Record again at night.",
+    ),
+    # Steady noise of any colour reads 1 - pi / 4, about 0.21.
+    Guard(
+        name="gliding",
+        withholds="leak",
+        cue="flicker",
+        side="above",
+        limit=0.3,
+        reason="Its pitches come and go, as from a pump that changes speed. Record again with that off.",
     ),
     Guard(
         name="smooth",
@@ -88,6 +98,17 @@ GUARDS = (
         reason="Even its calm moments are broken up, by ticks or brief dropouts, which can hide a leak. Check the "
         "recorder, or give a baseline of this very place (--baseline).",
         applies="unusual",
+    ),
+    # Tones stand out where a pipe is quiet, so their share is weighed against a leak. But a pump can lie over one.
+    Guard(
+        name="tones_over_hiss",
+        withholds="no_leak",
+        cue="tone_share",
+        side="above",
+        limit=0.3,
+        reason="Tones, as from a pump, lie over its noise, which could be a leak's. A baseline would settle it "
+        "(--baseline).",
+        applies="unknown gain",
     ),
     Guard(
         name="only_tones",
