@@ -66,6 +66,10 @@ def test_a_model_is_one_file_under_any_name_and_is_never_replaced_unasked(tmp_pa
         save_model(model, model.weights(), path)
 
 
+def test_the_shipped_models_carry_their_own_names():
+    assert [load_model(name).name.split("@")[0] for name in shipped_models()] == shipped_models()
+
+
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_model_passes_the_checks_that_its_name_skips(name):
     assert lw.Detector(files("leakwise") / "models" / f"{name}.onnx").name == lw.Detector(name).name
