@@ -191,15 +191,21 @@ def test_hum_and_pump_tones_are_never_a_leak(water, sounds, street_baseline, bas
                 assert water.score(hum + rng.normal(0, hiss, len(TIME)), 8000).verdict != "leak"
 
 
+def pump_tones(base, count, size, rate):
+    """With unit power."""
+    harmonics = np.arange(1, count + 1)[:, None]
+    waves = np.sin(2 * np.pi * base * harmonics * np.arange(size) / rate + harmonics**2)
+    pump = (waves / harmonics**0.5).sum(axis=0)
+    return pump / pump.std()
+
+
 @pytest.mark.parametrize("base", [20, 24.5, 29.5])
 def test_a_slow_pump_is_no_leak_against_the_places_own_baseline(water, clips, base):
     for clip in (clip for clip in clips if not clip.leak):
         x, rate = clip.samples[0] - clip.samples.mean(), clip.sample_rate
-        baseline, harmonics = water.learn_baseline([water.score(x, rate)]), np.arange(1, 13)[:, None]
-        waves = np.sin(2 * np.pi * base * harmonics * np.arange(len(x)) / rate + harmonics**2)
-        pump = (waves / harmonics**0.5).sum(axis=0)
+        baseline, pump = water.learn_baseline([water.score(x, rate)]), pump_tones(base, 12, len(x), rate)
         for loudness in (1, 5):
-            hum = pump * (loudness * x.std() / pump.std())
+            hum = pump * loudness * x.std()
             assert water.score(x + hum, rate, baseline=baseline).verdict != "leak"
 
 
@@ -215,11 +221,10 @@ def test_a_pump_that_changes_speed_is_no_leak(water, sounds, hunting):
 
 @pytest.mark.parametrize(("base", "count"), [(147, 10), (410, 1), (997, 1)])
 def test_a_pumps_tones_never_clear_a_leak(judge, leaks, base, count):
-    harmonics = np.arange(1, count + 1)[:, None]
     for x, rate in leaks:
-        pump = (np.sin(2 * np.pi * base * harmonics * np.arange(len(x)) / rate + harmonics**2) / harmonics**0.5).sum(0)
+        pump = pump_tones(base, count, len(x), rate)
         for loudness in (0.5, 1, 2):
-            assert judge(x + pump * (loudness * x.std() / pump.std()), rate).verdict != "no_leak"
+            assert judge(x + pump * loudness * x.std(), rate).verdict != "no_leak"
 
 
 @pytest.mark.parametrize("rms", [2e-5, 3e-4, 3e-3, 0.1])

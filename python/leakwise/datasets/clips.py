@@ -11,8 +11,8 @@ from leakwise._support.errors import LeakwiseError, UnreadableError
 from leakwise._support.paths import FilePath
 from leakwise.reading import LabelledRecording, read, read_labels
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from leakwise.reading.labels import has_label_header
 from leakwise.reading.sniffing import may_be_recording
+from leakwise.reading.tables import NoHeaderError
 
 MAX_SAMPLES_IN_MEMORY = 1 << 31  # 8 GB of float32: three days of one logger at 8 kHz.
 
@@ -88,14 +88,15 @@ def load_clips(data: FilePath, *, sample_rate: float | None = None) -> list[Clip
 def load_labelled_or_normal(data: FilePath, *, sample_rate: float | None = None) -> list[Clip]:
     """Labelled recordings, or one bare recording of normal running."""
     path = Path(data)
-    is_table = path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES
-    if path.is_dir() or (is_table and not _holds_samples(path)):
+    if path.is_dir():
         return load_clips(path, sample_rate=sample_rate)
+    if path.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES:
+        try:
+            return load_clips(path, sample_rate=sample_rate)
+        except NoHeaderError:
+            if not may_be_recording(path.name, lambda: path.open("rb")):
+                raise
     return [read_clip(LabelledRecording(path=path, leak=False), sample_rate=sample_rate)]
-
-
-def _holds_samples(table: Path) -> bool:
-    return not has_label_header(table) and may_be_recording(table.name, lambda: table.open("rb"))
 
 
 def describe_clips(clips: Sequence[Clip]) -> str:

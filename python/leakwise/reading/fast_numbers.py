@@ -11,7 +11,7 @@ from leakwise.reading.cell_values import Kind, parse_clock
 from leakwise.reading.table_layout import Layout
 
 _WORTH_LOADING_PYARROW = 1 << 17  # Characters.
-_CELL_END = chr(ord(" ") - 1)
+_CELL_END = chr(ord(" ") - 1)  # So that one subtraction turns spaces into delimiters.
 
 
 def parse_lines(lines: str, count: int, separator: str, layout: Layout) -> list[NDArray[np.float64]] | None:

@@ -11,7 +11,7 @@ from leakwise._support.paths import FilePath
 from leakwise.reading.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from leakwise.reading.headings import plain
 from leakwise.reading.scan import find_recordings
-from leakwise.reading.tables import NoHeaderError, Row, read_table
+from leakwise.reading.tables import Row, read_table
 
 _COLUMNS = {
     "path": ("file path", "file", "file name", "recording", "audio", "wav"),
@@ -93,14 +93,6 @@ def read_labels(data: FilePath) -> list[LabelledRecording]:
     return _from_table(tables[0]) if tables else _from_folders(data)
 
 
-def has_label_header(table: Path) -> bool:
-    try:
-        _label_rows(table)
-    except NoHeaderError:
-        return False
-    return True
-
-
 def parse_label(text: str) -> bool | None:
     """Whether `text` says leak or no leak; None if it says neither."""
     if number := re.fullmatch(r"([01])(?:[.,]0+)?", text.strip()):
@@ -108,13 +100,9 @@ def parse_label(text: str) -> bool | None:
     return None if "?" in text else _LABELS.get(plain(text))
 
 
-def _label_rows(table: Path) -> list[Row]:
-    return read_table(table, _COLUMNS, required=("path", "label"))
-
-
 def _from_table(table: Path) -> list[LabelledRecording]:
     first_rows: dict[str, tuple[int, LabelledRecording]] = {}
-    for row in _label_rows(table):
+    for row in read_table(table, _COLUMNS, required=("path", "label")):
         if row["path"].startswith("#") and not (table.parent / row["path"]).exists():
             continue
         recording = _from_row(row, table)

@@ -42,7 +42,6 @@ class SampleRows:
         sharing = len(layout.parsed) + 1
         self._spools = {column: Spool(request.cleanup, sharing) for column in layout.parsed}
         self._runs = Spool(request.cleanup, sharing)  # Of rows that follow each other: the first's index and number.
-        self._samples = 0
         self._first_values: dict[int, float] = {}
         self._last_values: dict[int, float] = {}
         self._footer: list[Line] = []  # Rows of text, which are a fault if samples follow them.
@@ -105,6 +104,10 @@ class SampleRows:
             columns.append(column)
         return columns
 
+    @property
+    def _length(self) -> int:
+        return self._spools[self._layout.key_column].length
+
     def _is_text(self, cells: list[str]) -> bool:
         key = self._layout.key_column
         cell = cell_at(cells, key)
@@ -148,8 +151,7 @@ class SampleRows:
 
     def _append(self, row_numbers: list[int], columns: list[NDArray[np.float64]]) -> None:
         """Rows past the last of `row_numbers` follow it without a gap."""
-        self._runs.append(np.ravel(list(enumerate(row_numbers, self._samples))))
-        self._samples += len(columns[0])
+        self._runs.append(np.ravel(list(enumerate(row_numbers, self._length))))
         for (column, spool), values in zip(self._spools.items(), columns, strict=True):
             first = self._first_values.setdefault(column, float(values[0]))
             if self._layout.kinds[column] == "clock":  # Past midnight.
@@ -166,7 +168,7 @@ class SampleRows:
         if unit_s:
             return (self._last_values[key] - self._first_values[key]) * unit_s
         given = self._request.hints.sample_rate if len(self._spools) == 1 else None  # Another column may be times.
-        return self._samples / (layout.stated_rate or given or limits.MAX_SAMPLE_RATE)
+        return self._length / (layout.stated_rate or given or limits.MAX_SAMPLE_RATE)
 
 
 def _count_lines(text: str) -> int:

@@ -24,7 +24,7 @@ _TAPERED_SHARE = 5
 _SPECTRUM_BANDS = 12
 _MEASURED_NAMES = tuple(cue.name for cue in MEASURED)
 _TONE_DB, _BURSTS_DB = 15.0, 6.0  # From here they are worth a mention.
-_MUTED_DB = 18.0  # The hiss falls this far in most frames only if it is muted. Between insects' pulses, up to 15.
+_MUTED_DB = 18.0  # The hiss falls this far in most frames only if it is muted. Simulated plants read up to 15.
 # Signs of upsampling. Every slower rate in common use divides one of these.
 _SLOW_RATES = (44_100, 48_000, 64_000)
 _MIRRORED = 0.15  # True ultrasound reads about 0.
