@@ -45,6 +45,7 @@ nav:
       - Kernels and your own model: docs/tutorials/model.md
   - Scoring:
       - Verdicts and baselines: docs/scoring.md
+      - Reasons and their codes: docs/reasons.md
       - Input: docs/input.md
       - Archives: docs/archives.md
       - Services and live feeds: docs/services.md

@@ -7,7 +7,6 @@ FOLDER holds real ultrasonic recordings without a leak. Without it, the part `re
 
 import argparse
 from collections import Counter, defaultdict
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,45 +16,30 @@ from leakwise import Detector
 from leakwise._support.pictures import LEAK_COLOUR, NO_LEAK_COLOUR, UNSURE_COLOUR, new_figure, save_figure
 from leakwise.datasets.clips import load_clips
 from leakwise.evaluation.figures import share, with_intervals
-from leakwise.simulation.ultrasonic import plant_clips
-from leakwise.simulation.ultrasonic.acoustics import BAND_HZ, RATE
+from leakwise.simulation.ultrasonic.acoustics import RATE
 from leakwise.simulation.ultrasonic.mixing import mix_leak
 from leakwise.simulation.ultrasonic.scenes import FIELD, HELD_OUT_SEED, TARGET, draw_scene
+from plain_rules import RISE_DB, band_db, best_threshold_db
 
 ROOT = Path(__file__).resolve().parents[1]
-HELD_OUT_SCENES, FITTING_SCENES, SIGNALS = 100, 100, 25
+HELD_OUT_SCENES, SIGNALS = 100, 25
 JETS = 20  # For each real recording and level.
-PLAIN_RISE_DB = 3.0
 DETECTOR = Detector("ultrasonic")
+THRESHOLDS_DB = {plant.name: best_threshold_db(plant) for plant in (TARGET, FIELD)}
 
 
 def frames(samples):
     return samples.reshape(len(samples), -1, DETECTOR.recipe.window).swapaxes(0, 1)
 
 
-def band_db(samples, rate=RATE):
-    """The plain rule's measure: each channel's RMS level in the band."""
-    hz, density = signal.welch(samples, rate, nperseg=round(rate / 200), noverlap=0)
-    return 10 * np.log10(density[:, (hz >= BAND_HZ[0]) & (hz < BAND_HZ[1])].sum(axis=1) * hz[1])
-
-
-@cache
-def plain_threshold_db(plant_name):
-    """The most accurate threshold on the loudest channel's level, over scenes that are not tested."""
-    plant = TARGET if plant_name == TARGET.name else FIELD
-    clips = plant_clips(plant, FITTING_SCENES, seconds=0.5)
-    levels, leak = np.array(sorted((band_db(clip.samples).max(), clip.leak) for clip in clips)).T
-    return levels[np.cumsum(1 - 2 * leak).argmax()]
-
-
 class Place:
     """The model's verdict and the plain rule's, with the baseline of `usual` samples or with none."""
 
     def __init__(self, usual=None, rate=RATE, plant=FIELD):
-        self.rate, self.baseline, self.limit_db = rate, None, plain_threshold_db(plant.name)
+        self.rate, self.baseline, self.limit_db = rate, None, THRESHOLDS_DB[plant.name]
         if usual is not None:
-            self.baseline = DETECTOR.learn_baseline([DETECTOR.score(usual, rate)])
-            self.limit_db = band_db(usual, rate) + PLAIN_RISE_DB
+            self.baseline = DETECTOR.learn_baseline([DETECTOR.score(usual, rate)], force=True)
+            self.limit_db = band_db(usual, rate) + RISE_DB
 
     def judge(self, samples):
         result = DETECTOR.score(samples, self.rate, baseline=self.baseline)

@@ -162,32 +162,40 @@ bool are_edges(const std::vector<size_t>& edges, size_t step, size_t n) {
          std::adjacent_find(edges.begin(), edges.end(), too_close) == edges.end();
 }
 
+using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
+using Marks = py::array_t<uint64_t, py::array::c_style>;
+
 void bind_evidence(py::class_<Kernels>& kernels) {
   kernels
       .def("find_faults",
            [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges, size_t flat_run,
-              size_t brief_run) {
+              size_t brief_run, Marks recent) {
              const Rows x(array);
              require(are_edges(edges, 2, x.n) && flat_run >= 1 && brief_run >= 2, "expected rising edges and runs");
+             require(recent.ndim() == 2 && size_t(recent.shape(0)) == x.count, "expected recent marks for each row");
+             const size_t count = recent.shape(1);
+             uint64_t* const marks = recent.mutable_data();
              py::array_t<uint8_t> faults({x.count, edges.size() - 1});
              uint8_t* out = faults.mutable_data();
              {
                py::gil_scoped_release release;
                for (size_t r = 0; r < x.count; ++r)
                  for (size_t i = 0; i + 1 < edges.size(); ++i)
-                   *out++ = self.find_faults(x.data + r * x.n + edges[i], edges[i + 1] - edges[i], flat_run, brief_run);
+                   *out++ = self.find_faults(x.data + r * x.n + edges[i], edges[i + 1] - edges[i], flat_run, brief_run,
+                                             marks + r * count, count);
              }
              return faults;
            })
-      .def("steady_noise",
-           [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges, size_t floor_from) {
-             const Rows power(array);
-             require(power.count >= 1 && are_edges(edges, 1, power.n) && floor_from < edges.size() - 1,
-                     "expected frames, and rising edges that include the floor's");
-             return fill(py::array_t<float>(edges.size() - 1 + kSteadyNoiseCues), [&](float* out) {
-               self.steady_noise(power.data, power.count, power.n, edges, floor_from, out);
-             });
-           });
+      .def("steady_noise", [](const Kernels& self, const py::array& array, const std::vector<size_t>& edges,
+                              size_t floor_from, const Doubles& usual_db) {
+        const Rows power(array);
+        require(power.count >= 1 && are_edges(edges, 1, power.n) && floor_from < edges.size() - 1,
+                "expected frames, and rising edges that include the floor's");
+        require(size_t(usual_db.size()) >= edges.size() - 1, "expected a usual level for each band");
+        return fill(py::array_t<float>(edges.size() - 1 + kSteadyNoiseCues), [&](float* out) {
+          self.steady_noise(power.data, power.count, power.n, edges, floor_from, usual_db.data(), out);
+        });
+      });
 }
 
 using Indices = py::array_t<int64_t, py::array::c_style>;
@@ -324,9 +332,7 @@ void bind_kernels(py::module_& module) {
       });
 }
 
-using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
-
-/// Levels, (..., bands), to the fields of Excess, (..., 5). `table` holds the three arrays of Usual.
+/// Levels, (..., bands), to the fields of Excess, (..., 3). `table` holds the three arrays of Usual.
 py::array_t<double> excess_of(const Doubles& levels, const Doubles& table, size_t floor_from, size_t octave,
                               double floor, double floor_scale, double ignored_rise, double ignored_fall) {
   require(table.ndim() == 2 && table.shape(0) == 3 && levels.ndim() >= 1, "expected levels and a table of three rows");
@@ -340,7 +346,7 @@ py::array_t<double> excess_of(const Doubles& levels, const Doubles& table, size_
   double* out = result.mutable_data();
   for (const double* row = levels.data(); row < levels.data() + levels.size(); row += bands) {
     const Excess found = excess(row, usual);
-    for (double value : {found.db, found.rise, found.fall, found.furthest_db, found.broad_db}) *out++ = value;
+    for (double value : {found.db, found.rise, found.fall}) *out++ = value;
   }
   return result;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
 
 namespace leakwise {
 namespace {
@@ -51,18 +50,7 @@ Excess excess(const double* levels, const Usual& usual) {
   const auto standing_out = [&](double sign, double ignored) {
     return std::fmax((sign * floor.excess - ignored) / floor_scale, by_octave(levels, usual, sign, ignored));
   };
-
-  double furthest = NAN;
-  std::vector<double> in_floor;
-  in_floor.reserve(usual.bands);
-  for (std::size_t band = 0; band < usual.bands; ++band) {
-    const double over = levels[band] - usual.levels[band];
-    furthest = std::fmax(furthest, std::abs(over));
-    if (band >= usual.floor_from && !std::isnan(over)) in_floor.push_back(over);
-  }
-  std::sort(in_floor.begin(), in_floor.end());
-  const double broad = in_floor.empty() ? NAN : in_floor[in_floor.size() / 2];
-  return {floor.excess, standing_out(1, usual.ignored_rise), standing_out(-1, usual.ignored_fall), furthest, broad};
+  return {floor.excess, standing_out(1, usual.ignored_rise), standing_out(-1, usual.ignored_fall)};
 }
 
 }  // namespace leakwise

@@ -15,7 +15,7 @@ struct Usual {
 
 /// As detection/baseline.py describes its fields.
 struct Excess {
-  double db, rise, fall, furthest_db, broad_db;
+  double db, rise, fall;
 };
 
 Excess excess(const double* levels, const Usual& usual);

@@ -86,7 +86,7 @@ struct ResamplePlan {
 };
 
 constexpr size_t kInspectedValues = 5;
-constexpr uint8_t kDropout = 1, kStuck = 2, kWrapped = 4, kClipped = 8, kOversized = 16;
+constexpr uint8_t kDropout = 1, kStuck = 2, kWrapped = 4, kScrambled = 8, kClipped = 16, kOversized = 32;
 constexpr size_t kSteadyNoiseCues = 11;
 
 /// The ultrasonic patterns of `count` single microphones' frames, and how to read them as RMS in the band.
@@ -107,7 +107,7 @@ struct Members {
 };
 
 constexpr size_t kHissGroup = 5;  ///< Bins of the tapered spectrum that are averaged.
-constexpr size_t kHissCues = 14;
+constexpr size_t kHissCues = 13;
 
 struct HissSettings {
   std::vector<float> taper;        ///< For the start of each frame.
@@ -156,12 +156,14 @@ struct Kernels {
   /// matrix x row, for a matrix whose rows are `width` long.
   std::shared_ptr<RowPlan> (*product)(std::vector<float> matrix, size_t width);
   /// The sum of the flags above that a window of n >= 2 samples earns. One value held for `flat_run` samples is a
-  /// dropout, as for `inspect`, and so is one held often for `brief_run` >= 2.
-  uint8_t (*find_faults)(const float* x, size_t n, size_t flat_run, size_t brief_run);
+  /// dropout, as for `inspect`, and so is one held often for `brief_run` >= 2. `recent` holds marks of the `count`
+  /// windows before it, zeros at first, and is brought up to date: a window that repeats one of them is stuck.
+  uint8_t (*find_faults)(const float* x, size_t n, size_t flat_run, size_t brief_run, uint64_t* recent, size_t count);
   /// From a power spectrogram of frames >= 1 rows, `stride` apart: the quiet level in dB of each band between the
   /// rising bins `edges`, then the cues that recipes/water names. The noise floor's bands start with band `floor_from`.
+  /// `usual_db` is a baseline's level in each band, or NaN: what stands over it is the added sound.
   void (*steady_noise)(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges,
-                       size_t floor_from, float* out);
+                       size_t floor_from, const double* usual_db, float* out);
   /// The ultrasonic network's two inputs in dB, each (rows, kValues, width). Microphones go loudest first, and levels
   /// are relative to the loudest one's floor. So neither their order nor the gain leaves a trace.
   void (*arrange)(const Patterns& patterns, const Members& members, float* rms, float* spectrum);

@@ -50,6 +50,12 @@ def water():
 
 
 @pytest.fixture(scope="session")
+def outcome():
+    """One word for a result: its verdict if that is decided, or else the cause."""
+    return lambda result: result.reason_codes[0] if result.verdict == "unsure" else result.verdict or result.status
+
+
+@pytest.fixture(scope="session")
 def street_baseline(water, sounds):
     return water.learn_baseline([water.score(sounds.street(seed=seed), 8000) for seed in (100, 200, 300)])
 

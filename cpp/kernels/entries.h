@@ -18,9 +18,9 @@ std::shared_ptr<ResamplePlan> make_resampler(const float* table, size_t phases, 
                                              uint64_t denominator);
 std::shared_ptr<FramePlan> make_log_bands(FrameSettings settings, std::vector<float> bank, float floor, float scale);
 std::shared_ptr<RowPlan> make_product(std::vector<float> matrix, size_t width);
-uint8_t find_faults(const float* x, size_t n, size_t flat_run, size_t brief_run);
+uint8_t find_faults(const float* x, size_t n, size_t flat_run, size_t brief_run, uint64_t* recent, size_t count);
 void steady_noise(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges, size_t floor_from,
-                  float* out);
+                  const double* usual_db, float* out);
 void arrange(const Patterns& patterns, const Members& members, float* rms, float* spectrum);
 std::shared_ptr<HissPlan> make_hiss(HissSettings settings);
 

@@ -11,7 +11,7 @@ constexpr double kBroad = 0.6;     // Broadband sound is the level that 40% of t
 
 /// A frame's measures. The first five and the spectrum's groups are powers, as if spread over the whole band. After the
 /// spectrum come the symmetries: for each slow rate, those about it and then those about a rate nearby.
-enum Column : size_t { kTotal, kBand, kUpper, kLull, kLines, kPeakiness, kSweep, kCoherence, kSpectrum };
+enum Column : size_t { kTotal, kBand, kUpper, kLull, kLines, kPeakiness, kCoherence, kRipple, kSpectrum };
 
 /// How far a band mirrors the spectrum about half of a rate, as two complex numbers.
 ///

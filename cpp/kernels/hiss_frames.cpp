@@ -112,7 +112,7 @@ class SpectrumMeter {
         hiss_(stop_group_),
         is_hiss_(high_) {}
 
-  /// Writes the spectrum's groups and the symmetries. Returns the spectrum up to the band's end with every bin
+  /// Writes the groups, their ripple and the symmetries. Returns the spectrum up to the band's end with every bin
   /// levelled, which lasts until the next call.
   Bins run(const float* x, float* measures) const {
     const Bins bins = spectra_[0], reversed = spectra_[1];
@@ -123,6 +123,7 @@ class SpectrumMeter {
     whiten(bins);
     for (size_t group = first_group_; group < stop_group_; ++group)
       std::fill_n(is_hiss_ + group * kHissGroup, kHissGroup, groups[group] < kToneRatio * hiss_[group] ? 1.0f : 0.0f);
+    measures[kRipple] = ripple(groups);
     std::reverse_copy(bins.re, bins.re + high_, reversed.re);
     std::reverse_copy(bins.im, bins.im + high_, reversed.im);
     float* out = groups + groups_;
@@ -141,6 +142,22 @@ class SpectrumMeter {
     const float* members = power_;
     for (size_t group = 0; group < groups_; ++group, members += kHissGroup)
       groups[group] = std::accumulate(members + 1, members + kHissGroup, members[0]) / kHissGroup;
+  }
+
+  /// How unequal the bins of a group are, as their mean power over their mean magnitude squared. Tones that lie too
+  /// close together to stand out as groups raise it. Those that do stand out are left out.
+  float ripple(const float* groups) const {
+    float* const magnitudes = power_;
+    for (size_t i = 0; i < high_; i += kLanes) store(magnitudes + i, sqrt(load(power_ + i)));
+    float ratios = 1, count = 1;
+    for (size_t group = first_group_; group < stop_group_; ++group) {
+      const float* const members = magnitudes + group * kHissGroup;
+      const float mean = std::accumulate(members + 1, members + kHissGroup, members[0]) / kHissGroup;
+      const float is_hiss = is_hiss_[group * kHissGroup];
+      ratios += is_hiss * groups[group] / (mean * mean + kNearZero);
+      count += is_hiss;
+    }
+    return ratios / count;
   }
 
   void whiten(Bins bins) const {
@@ -220,19 +237,6 @@ Vec peakiness(const Envelopes& z) {
   return fourth / n / (second / n * (second / n) + Vec(kNearZero));
 }
 
-/// How evenly the phase bends from step to step: near 0 for noise, and 1 for a tone that glides.
-Vec sweep(const Envelopes& z) {
-  constexpr size_t kStep = 2;  // This far apart, noise that fills only half the band is uncorrelated too.
-  Complex bends = {zero(), zero()};
-  Vec sizes(kNearZero);
-  for (size_t i = kStep; i + kStep < z.size; ++i) {
-    const Complex sides = z[i - kStep] * z[i + kStep], middle = z[i];
-    bends = bends + sides * conjugate(middle * middle);
-    sizes = fma(sqrt(power(sides)), power(middle), sizes);
-  }
-  return sqrt(power(bends * (Vec(1.0f) / sizes)));
-}
-
 /// The highest peak of a whitened cross-correlation. A pair that is `coherent` with no delay may be one signal twice,
 /// or share electrical noise, and reads 0.
 Vec coherence(const Envelopes& correlation, float coherent) {
@@ -281,7 +285,7 @@ class Plan : public HissPlan {
       measures[kCoherence] = 0;
     }
     const Envelopes envelopes(band_fft_, width_);
-    measure_envelopes(whitened, patterns.count, envelopes, out);
+    measure_peakiness(whitened, patterns.count, envelopes, out);
     measure_coherence(whitened, members, envelopes, out);
   }
 
@@ -290,17 +294,13 @@ class Plan : public HissPlan {
   }
 
  private:
-  void measure_envelopes(const Spectra& whitened, size_t frames, const Envelopes& envelopes, float* out) const {
+  void measure_peakiness(const Spectra& whitened, size_t frames, const Envelopes& envelopes, float* out) const {
     for (size_t first = 0; first < frames; first += kLanes) {
       const size_t count = std::min(kLanes, frames - first);
       envelopes.transform(count, [&](size_t lane, size_t i) { return whitened[first + lane].get(i, width_); });
-      float peaks[kLanes], sweeps[kLanes];
+      float peaks[kLanes];
       store(peaks, peakiness(envelopes));
-      store(sweeps, sweep(envelopes));
-      for (size_t lane = 0; lane < count; ++lane) {
-        out[(first + lane) * outputs + kPeakiness] = peaks[lane];
-        out[(first + lane) * outputs + kSweep] = sweeps[lane];
-      }
+      for (size_t lane = 0; lane < count; ++lane) out[(first + lane) * outputs + kPeakiness] = peaks[lane];
     }
   }
 

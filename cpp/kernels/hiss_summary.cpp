@@ -7,8 +7,8 @@ constexpr double kQuietShare = 0.25;  // The quiet stretches are this share of a
 // As kToneGroups, in bands: a bearing's or an insect's ringing, which could hide a leak from the total.
 constexpr size_t kResonanceBands = 2;
 // What these measures read on a second of white noise, against its true level in the band.
-constexpr float kQuietBiasDb = -3.75f, kTypicalBiasDb = -1.3f, kValleyBiasDb = -2.2f, kLullBiasDb = -1.1f;
-constexpr float kNoisePeakinessDb = 5.2f;
+constexpr float kQuietBiasDb = -3.75f, kTypicalBiasDb = -1.3f, kLullBiasDb = -1.1f;
+constexpr float kNoisePeakinessDb = 5.2f, kNoiseRippleDb = 0.73f;
 constexpr float kSpillDb = 32;   // Untapered, the whole sound spills into the band at least this far down.
 constexpr float kImagesDb = 15;  // A cheap upsampler's images can stand this far above the foot of its filter.
 
@@ -73,14 +73,6 @@ double quiet_spectrum(const float* quiet_db, size_t groups, const std::vector<si
   return decibels(whole) - kQuietBiasDb;
 }
 
-/// The lowest level under the band, over half a step.
-float valley_db(const float* smooth, size_t low, size_t step) {
-  const size_t width = step / 2;
-  float valley = INFINITY;
-  for (size_t i = low / 10; i + width + 1 < low; ++i) valley = std::min(valley, total(smooth + i, width) / width);
-  return valley - kValleyBiasDb;
-}
-
 struct Drops {
   float cliff = 0, shelf = 0;
 };
@@ -140,20 +132,19 @@ void summarise(const HissSettings& settings, const float* measures, size_t frame
 
   const double values[1 + kHissCues] = {
       floor,
-      std::max(broad - valley_db(smooth.data(), low, step), 0.0f),
       loud[kBand] - quiet[kBand],
       floor - (quiet[kLull] - kLullBiasDb),
       *std::max_element(tones.begin(), tones.end()),
-      total(tones.data(), span) / span,
+      typical[kRipple] - kNoiseRippleDb,
       broad - typical[kLines],
       typical[kPeakiness] - kNoisePeakinessDb,
-      power_of(typical[kSweep]),
       power_of(typical[kCoherence]),
       drops.cliff,
       drops.shelf,
       upper,
       typical[kTotal],
       mirror(measures + kSpectrum + groups, settings.slow_rates.size(), frames, stride),
+      decibels(mean_power(&quiet[kSpectrum + low / 20], std::max<size_t>(low / 5, 1)) + kNearZero),
   };
   std::copy(std::begin(values), std::end(values), out + edges.size() - 1);
 }

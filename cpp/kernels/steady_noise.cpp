@@ -13,8 +13,9 @@ constexpr size_t kToneReach = 3, kFine = 2, kCoarse = 32;
 constexpr double kLow = 0.1, kQuiet = 1.0 / 3, kMiddle = 0.5, kTypical = 0.65, kLoud = 0.9;
 // A frame this many times louder than the quiet level hides what lies under it; one as much fainter has faded.
 constexpr double kPartlyUnheard = 2, kUnheard = 8;
-constexpr size_t kBandsOverRumble = 2;   // Of those under the floor's.
-constexpr size_t kLowerHissBands = 4;    // Of the floor's. A pump's higher harmonics are faint, and blurred.
+// A band has a say in what the added sound is like for each decibel that it has risen beyond the first figure.
+// The second keeps a say for all bands, which counts where none has risen.
+constexpr double kIgnoredRiseDb = 3, kLeastSay = 0.05;
 constexpr double kRoundingShare = 1e-6;  // Of the mean bin. A fainter one holds only rounding noise.
 
 double rank(const float* column, size_t rows, size_t stride, double share) {
@@ -58,6 +59,7 @@ class BandPowers {
 
 struct Heard {
   std::vector<size_t> frames;  ///< Neither masked nor faded. There is always one.
+  std::vector<size_t> calm;    ///< Those of them that are not even partly so. There is always one.
   double unheard_share = 0;    ///< Some frames count in part.
 };
 
@@ -66,17 +68,19 @@ Heard heard_frames(const BandPowers& powers, size_t frames) {
   const float always_heard = powers.nth(static_cast<size_t>(kQuiet * (frames - 1)), powers.hiss);
   Heard heard;
   heard.frames.reserve(frames);
+  heard.calm.reserve(frames);
   for (size_t frame = 0; frame < frames; ++frame) {
     const float hiss = powers.at(frame, powers.hiss);
     const double rise = std::max(powers.at(frame, powers.whole) / quiet_whole, hiss / quiet_hiss);
     const double departure = std::max(rise, quiet_hiss / (hiss + kTiny));
     if (departure <= kUnheard || hiss == always_heard) heard.frames.push_back(frame);
+    if (departure <= kPartlyUnheard || hiss == always_heard) heard.calm.push_back(frame);
     if (departure > kPartlyUnheard) {
       const double part = std::log(departure / kPartlyUnheard) / std::log(kUnheard / kPartlyUnheard);
       heard.unheard_share += std::min(1.0, part) / frames;
     }
   }
-  if (heard.frames.empty()) heard.frames.push_back(0);  // Only where the power is not finite.
+  if (heard.calm.empty()) heard.frames = heard.calm = {0};  // Only where the power is not finite.
   return heard;
 }
 
@@ -97,25 +101,37 @@ void mean_spectrum(const Sound& sound, const std::vector<size_t>& frames, float*
   }
 }
 
-/// The variance of a bin's magnitude over its mean power, `quiet`, averaged over these bins.
-double flicker(const Sound& sound, const std::vector<size_t>& frames, const float* quiet, Range bins) {
-  const auto [first, stop] = bins;
-  Vec steady = zero();
-  for (size_t bin = first; bin < stop; bin += kLanes) {
-    Vec sums = zero();
-    for (size_t frame : frames) sums += sqrt(load_up_to(sound.row(frame) + bin, stop - bin));
-    const Vec mean = sums / Vec(static_cast<float>(frames.size()));
-    steady += mean * mean / (load_up_to(quiet + bin, stop - bin) + Vec(static_cast<float>(kTiny)));
+/// The variance of a bin's magnitude over its mean power. Within a band, the louder bins count for more.
+double flicker(const Sound& sound, const std::vector<size_t>& frames, const std::vector<size_t>& edges,
+               const float* says) {
+  Floats steady(padded(sound.bins)), power(padded(sound.bins));
+  for (size_t bin = 0; bin < sound.bins; bin += kLanes) {
+    Vec magnitudes = zero(), powers = zero();
+    for (size_t frame : frames) {
+      const Vec value = load_up_to(sound.row(frame) + bin, sound.bins - bin);
+      magnitudes += sqrt(value);
+      powers += value;
+    }
+    store(&steady[bin], magnitudes * (magnitudes / Vec(static_cast<float>(frames.size()))));
+    store(&power[bin], powers);
   }
-  return 1 - double{sum(steady)} / (stop - first);
+  double varying = 0;
+  for (size_t band = 0; band + 1 < edges.size(); ++band) {
+    const size_t first = edges[band], width = edges[band + 1] - first;
+    const double steady_share = (total(&steady[first], width) + kTiny) / (total(&power[first], width) + kTiny);
+    varying += (1 - steady_share) * says[first] * width;
+  }
+  // A variance about the mean of so few frames is too small by one frame's share.
+  return varying / total(says, sound.bins) * frames.size() / std::max<size_t>(frames.size() - 1, 1);
 }
 
-/// How much the level varies once every bin has an equal say.
-double wander_db(const Sound& sound, const float* quiet, const std::vector<size_t>& heard) {
+/// How much the level varies once each bin is divided by its quiet level, and multiplied by its say.
+double wander_db(const Sound& sound, const float* quiet, const std::vector<size_t>& heard, const float* says) {
   const Vec least(static_cast<float>(kRoundingShare * total(quiet, sound.bins) / sound.bins + kTiny));
   Floats weights(padded(sound.bins));
-  map(quiet, sound.bins, weights.data(),
-      [&](Vec level) LEAKWISE_LAMBDA { return Vec(1.0f / sound.bins) / (level + least); });
+  for (size_t bin = 0; bin < sound.bins; bin += kLanes) {
+    store(&weights[bin], load(says + bin) / Vec(static_cast<float>(sound.bins)) / (load(quiet + bin) + least));
+  }
   std::vector<float> whitened(heard.size());
   for (size_t i = 0; i < heard.size(); ++i) {
     Vec sums = zero();
@@ -157,7 +173,7 @@ double ringing_db(const float* noise, size_t bins, size_t frames) {
 }  // namespace water
 
 void steady_noise(const float* power, size_t frames, size_t stride, const std::vector<size_t>& edges, size_t floor_from,
-                  float* out) {
+                  const double* usual_db, float* out) {
   using namespace water;
   const Sound sound{power, frames, stride, edges.back()};
   const BandPowers powers(sound, edges, floor_from);
@@ -175,30 +191,32 @@ void steady_noise(const float* power, size_t frames, size_t stride, const std::v
     return noise_in(first, stop) / (total(&quiet[first], stop - first) + kTiny);
   };
 
+  Floats equal_says(padded(bins)), added_says(padded(bins));
+  std::fill_n(equal_says.data(), bins, 1.0f);
   double floor = kTiny, everything = kTiny, least_swell = INFINITY;
   for (size_t band = 0; band + 1 < edges.size(); ++band) {
     const double with_tones = powers.ranked(band, kQuiet);
     const double level = with_tones * noise_share(edges[band], edges[band + 1]);
-    *out++ = static_cast<float>(decibels(level + kTiny));
+    const double level_db = decibels(level + kTiny);
+    *out++ = static_cast<float>(level_db);
+    const double say = kLeastSay + std::fmax(level_db - usual_db[band] - kIgnoredRiseDb, 0);
+    std::fill(added_says.data() + edges[band], added_says.data() + edges[band + 1], static_cast<float>(say));
     least_swell = std::min(least_swell, powers.ranked(band, kTypical) / powers.ranked(band, kLow));
     everything += with_tones;
     floor += band >= floor_from ? level : 0;
   }
-  // Rumble says nothing of whether a sensor passes the floor's bands.
-  const size_t above_rumble = edges[floor_from - std::min(floor_from, kBandsOverRumble)];
-  const size_t lower_hiss_stop = edges[std::min(floor_from + kLowerHissBands, edges.size() - 1)];
   const double cues[kSteadyNoiseCues] = {
+      heard.unheard_share,
       decibels(floor / everything),
-      wander_db(sound, quiet.data(), heard.frames),
+      wander_db(sound, quiet.data(), heard.frames, equal_says.data()),
       decibels(powers.ranked(powers.hiss, kLoud) / powers.ranked(powers.hiss, kLow)),
       1 - noise_share(first_hiss, bins),
       1 - noise_share(0, bins),
-      decibels(noise_in(bins / 3, bins) / noise_in(above_rumble, bins)),
       depth_db(noise.data(), bins, first_hiss),
       ringing_db(noise.data(), bins, quiet_frames.size()),
       decibels(least_swell),
-      heard.unheard_share,
-      flicker(sound, quiet_frames, quiet.data(), {first_hiss, lower_hiss_stop}),
+      flicker(sound, heard.calm, edges, added_says.data()),
+      wander_db(sound, quiet.data(), heard.frames, added_says.data()),
   };
   std::copy(std::begin(cues), std::end(cues), out);
 }

@@ -237,7 +237,8 @@ void test_faults(const Kernels& kernels, size_t n) {
   const auto expect = [&](const char* what, uint8_t flags, auto change) {
     Floats x = noise(n);
     for (size_t i = 0; i < n; ++i) x[i] = change(i, x[i]);
-    expect_close(what, n, {float(kernels.find_faults(x.data(), n, 16, 4))}, {double(flags)}, 0);
+    uint64_t recent[2] = {};
+    expect_close(what, n, {float(kernels.find_faults(x.data(), n, 16, 4, recent, 2))}, {double(flags)}, 0);
   };
   expect("a faint window", 0, [](size_t, float x) { return x / 1000; });
   expect("a gap", kDropout, [&](size_t i, float x) { return i == n - 1 ? NAN : x; });
@@ -248,6 +249,24 @@ void test_faults(const Kernels& kernels, size_t n) {
   expect("a stuck buffer", kStuck, [](size_t i, float) { return i % 7 / 10.0f; });
   expect("clipping", kClipped, [](size_t i, float x) { return i % 5 > 1 ? x / 2 : 0.6f; });
   expect("wrapping", kWrapped, [](size_t, float x) { return std::copysign(0.99f, x) + x / 1000; });
+  if (n < 1000) return;
+  expect("swapped bytes", kScrambled, [](size_t, float x) { return (256 * std::floor(x * 100) - (x < 0)) / 32768; });
+  expect("8 bits", 0, [](size_t, float x) { return std::floor(x * x * x * 100) / 128; });
+}
+
+/// Windows cut from a loop that is longer than each, and from sound that never repeats.
+void test_loops(const Kernels& kernels, size_t n) {
+  const Floats sound = noise(8 * n);
+  for (size_t period : {n + n / 3, 2 * n, 8 * n}) {
+    uint64_t recent[3] = {};
+    uint8_t last = 0;
+    Floats x(n);
+    for (size_t window = 0; window < 8; ++window) {
+      for (size_t i = 0; i < n; ++i) x[i] = sound[(window * n + i) % period] / 1000;
+      last = kernels.find_faults(x.data(), n, 16, 4, recent, 3);
+    }
+    expect_close("a loop", period, {float(last)}, {period < 8 * n ? double{kStuck} : 0}, 0);
+  }
 }
 
 double decibels(double power) { return 10 * std::log10(power); }
@@ -290,7 +309,8 @@ void test_steady_noise(const Kernels& kernels, size_t frames, size_t bins) {
   Floats power((frames - 1) * stride + bins, NAN), out(3 + kSteadyNoiseCues);
   for (size_t frame = 0; frame < frames; ++frame)
     for (size_t bin = 0; bin < bins; ++bin) power[frame * stride + bin] = float(gains[frame] * shape[bin]);
-  kernels.steady_noise(power.data(), frames, stride, edges, 1, out.data());
+  const double usual_db[] = {NAN, -20, 40};
+  kernels.steady_noise(power.data(), frames, stride, edges, 1, usual_db, out.data());
 
   const auto gain = [&](double share) { return ranked(gains, share * (frames - 1)); };
   const auto above = [&](const Doubles& x, size_t first) { return total(part(x, first, bins)); };
@@ -305,15 +325,15 @@ void test_steady_noise(const Kernels& kernels, size_t frames, size_t bins) {
     expected.push_back(decibels(gain(1.0 / 3) * total(part(hiss, edges[band], edges[band + 1]))));
   const double swell = decibels(gain(0.65) / gain(0.1));
   expected.insert(expected.end(),
-                  {decibels(above(hiss, 1) / total(shape)), swell, decibels(gain(0.9) / gain(0.1)),
+                  {0, decibels(above(hiss, 1) / total(shape)), swell, decibels(gain(0.9) / gain(0.1)),
                    1 - above(hiss, 1) / above(shape, 1), 1 - total(hiss) / total(shape),
-                   decibels(above(hiss, bins / 3) / total(hiss)), decibels(greatest(hiss) / least(part(hiss, 1, bins))),
-                   10 / std::log(10) * std::sqrt(std::max(squares / bins - 0.4 / ((frames + 1) / 2), 0.0)), swell, 0});
-  std::sort(gains.begin(), gains.end());
-  const Doubles quiet_gains = part(gains, 0, (frames + 1) / 2);
+                   decibels(greatest(hiss) / least(part(hiss, 1, bins))),
+                   10 / std::log(10) * std::sqrt(std::max(squares / bins - 0.4 / ((frames + 1) / 2), 0.0)), swell});
+  // Every bin follows the same gains, so it makes no difference which bands have risen.
   Doubles magnitudes;
-  for (double quiet_gain : quiet_gains) magnitudes.push_back(std::sqrt(quiet_gain));
-  expected.push_back(1 - std::pow(mean(magnitudes), 2) / mean(quiet_gains));
+  for (double each : gains) magnitudes.push_back(std::sqrt(each));
+  const double flicker = (1 - std::pow(mean(magnitudes), 2) / mean(gains)) * frames / std::max<size_t>(frames - 1, 1);
+  expected.insert(expected.end(), {flicker, swell});
   expect_close("steady_noise", bins, out, expected, 1e-3);
 }
 
@@ -372,23 +392,23 @@ struct PlainFrame {
     Doubles groups((x.size() / 2 + 1) / 5);
     for (size_t i = 0; i < 5 * groups.size(); ++i) groups[i / 5] += std::norm(z[i]) / 5;
     const Doubles hiss = opened(part(groups, low / 5, high / 5), 3);
+    Doubles ripples = {1};
+    for (size_t group = low / 5; group < high / 5; ++group) {
+      double magnitude = 0;
+      for (size_t i = 5 * group; i < 5 * group + 5; ++i) magnitude += std::abs(z[i]) / 5;
+      if (groups[group] < 10 * hiss[group - low / 5]) ripples.push_back(groups[group] / (magnitude * magnitude));
+    }
     for (auto& bin : z) bin /= std::sqrt(std::norm(bin) + 1e-4 * mean(hiss));
     band.assign(z.begin() + low, z.begin() + high);
 
     const Spectrum envelope = inverse_dft(band);
-    double second = 0, fourth = 0, size = 0;
-    std::complex<double> bend;
-    for (size_t i = 0; i < band.size(); ++i) {
-      second += std::norm(envelope[i]), fourth += std::pow(std::norm(envelope[i]), 2);
-      if (i < 2 || i + 2 >= band.size()) continue;
-      const auto term = envelope[i - 2] * envelope[i + 2] * std::conj(envelope[i] * envelope[i]);
-      bend += term, size += std::abs(term);
-    }
+    double second = 0, fourth = 0;
+    for (auto value : envelope) second += std::norm(value), fourth += std::pow(std::norm(value), 2);
     const Doubles blocks = patterns.blocks(frame), bands = patterns.bands(frame);
     measures = {rms(&blocks[0], 20), 0.5 * rms(&blocks[21], 18), 0.25 * rms(&bands[16], 16), patterns.lull(frame),
                 0.25 * ranked(bands, 24)};
     for (double& level : measures) level *= level;
-    measures.insert(measures.end(), {band.size() * fourth / (second * second), std::abs(bend) / size, 0});
+    measures.insert(measures.end(), {band.size() * fourth / (second * second), 0, mean(ripples)});
     measures.insert(measures.end(), groups.begin(), groups.end());
 
     for (size_t slow_rate : settings.slow_rates) {
@@ -451,9 +471,7 @@ Doubles plain_summary(const HissSettings& settings, const Floats& measures, size
   const double broad = ranked(part(smooth, low, high), std::floor(0.6 * (high - low))) + 1.3;
   double upper = decibels(mean_power(part(levels, low + 2 * step, high - step)));
   if (typical[2] > typical[0] - 32) upper = std::max(upper, typical[2]);
-  double rise = 0, cliff = 0, shelf = 0;
-  for (size_t i = low / 10; i + step / 2 + 1 < low; ++i)
-    rise = std::max(rise, broad - mean(part(smooth, i, i + step / 2)) - 2.2);
+  double cliff = 0, shelf = 0;
   for (size_t i = low + step / 8; i < low + step; ++i) {
     const double drop = smooth[i] - std::max(greatest(part(smooth, i + step, i + step + step / 4)), upper - 15);
     const double fall = smooth[i - step] - smooth[i], climb = smooth[i] - smooth[i > 2 * step ? i - 2 * step : 0];
@@ -464,9 +482,10 @@ Doubles plain_summary(const HissSettings& settings, const Floats& measures, size
   Doubles at_rates, nearby;
   for (size_t i = columns; i < stride; i += 2) ((i - columns) % 8 < 4 ? at_rates : nearby).push_back(size(i));
   const double mirror = std::max(0.0, greatest(at_rates) - 2 * mean(nearby));
-  out.insert(out.end(), {floor, rise, quantile(0.75)[1] - quiet[1], floor - quiet[3] - 1.1, greatest(tones),
-                         mean(tones), broad - typical[4], typical[5] - 5.2, mean_power({typical[6]}),
-                         mean_power({typical[7]}), cliff, shelf, upper, typical[0], mirror});
+  const double below = decibels(mean_power(part(quiet, 8 + low / 20, 8 + low / 20 + std::max<size_t>(low / 5, 1))));
+  out.insert(out.end(), {floor, quantile(0.75)[1] - quiet[1], floor - quiet[3] - 1.1, greatest(tones),
+                         typical[7] - 0.73, broad - typical[4], typical[5] - 5.2, mean_power({typical[6]}), cliff,
+                         shelf, upper, typical[0], mirror, below});
   return out;
 }
 
@@ -491,7 +510,7 @@ void test_hiss(const Kernels& kernels, size_t size, Range band, size_t frames) {
   for (size_t frame = 0; frames > 1 && frame < frames; ++frame) {
     PlainFrame &a = plain[frame], &b = plain[(frame + 1) % frames];
     const double peak = plain_coherence(a.band, b.band);
-    for (PlainFrame* each : {&a, &b}) each->measures[7] = std::max(each->measures[7], peak);
+    for (PlainFrame* each : {&a, &b}) each->measures[6] = std::max(each->measures[6], peak);
   }
   Doubles expected;
   for (const PlainFrame& frame : plain) expected.insert(expected.end(), frame.measures.begin(), frame.measures.end());
@@ -510,6 +529,7 @@ void test_evidence(const Kernels& kernels) {
     for (size_t frames : {1, 2, 5, 30}) test_steady_noise(kernels, frames, bins);
   for (size_t width : {1, 3, 4, 17})
     for (size_t microphones = 1; microphones <= width; ++microphones) test_arrange(kernels, microphones, width);
+  for (size_t n : {257, 2048}) test_loops(kernels, n);
   test_hiss(kernels, 2000, {400, 800}, 4);
   test_hiss(kernels, 256, {20, 129}, 17);
   test_hiss(kernels, 503, {61, 252}, 1);

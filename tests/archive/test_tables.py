@@ -37,6 +37,7 @@ def test_any_name_reads_back_unchanged(record, stand_in, out):
         "device": None,
         "clipped": False,
         "missing": False,
+        "reason_codes": None,
         "quiet_spectrum": None,
         "excess_db": None,
     }

@@ -75,7 +75,7 @@ def test_unjudged_files_are_named_and_exit_with_1(per):
 
 
 def test_a_plant_rate_asks_for_the_model_even_on_a_resume():
-    soundfile.write("plant.wav", np.resize(NOISE, 3 * 96_000), 96_000)
+    soundfile.write("plant.wav", np.random.default_rng(0).normal(scale=0.05, size=3 * 96_000), 96_000)
     assert score("plant.wav", "--model", "water", "--out", "out.csv").exit_code == 0
     asked = score("plant.wav", "--out", "out.csv")
     assert asked.exit_code == 1
@@ -106,7 +106,7 @@ def test_a_baseline_is_used_and_is_part_of_what_makes_a_row_reusable():
 def test_each_channel_has_its_own_spectrum_after_the_columns_of_version_0_1_0():
     soundfile.write("in/a.wav", np.stack([NOISE, NOISE[::-1] / 10], axis=1), 4096)
     loud, quiet = csv.DictReader(io.StringIO(score("in", "--format", "csv", "--per", "channel").stdout))
-    assert list(loud)[14:] == ["missing", "channel", "quiet_spectrum", "excess_db"]
+    assert list(loud)[14:] == ["missing", "channel", "quiet_spectrum", "excess_db", "reason_codes"]
     floors = [QuietSpectrum.from_text(row["quiet_spectrum"]).floor_db for row in (loud, quiet)]
     assert floors[0] - floors[1] == pytest.approx(20, abs=0.5)
 

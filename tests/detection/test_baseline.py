@@ -1,6 +1,4 @@
 import json
-from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from hypothesis import strategies as st
 
 import leakwise as lw
 from leakwise.cli import main
+from leakwise.datasets.clips import load_clips
 
 
 def learnt(detector, *recordings, rate=8000):
@@ -30,10 +29,10 @@ def test_the_quiet_spectrum_is_the_level_of_each_band_without_tones_or_bursts(wa
 
 
 def test_a_leak_too_faint_without_a_baseline_is_found_with_one(water, sounds, street_baseline):
-    faint = sounds.street() + sounds.leak() / 10
+    faint = sounds.street() + sounds.leak() / 5
     alone, judged = water.score(faint, 8000), water.score(faint, 8000, baseline=street_baseline)
     assert (alone.verdict, alone.excess_db, judged.verdict) == ("unsure", None, "leak")
-    assert "--baseline" in alone.reasons[0]
+    assert (alone.reason_codes[0], "--baseline" in alone.reasons[0]) == ("needs_baseline", True)
     assert judged.excess_db == pytest.approx(judged.floor_db - street_baseline.channels[0].floor_db)
 
 
@@ -78,10 +77,10 @@ def test_the_probability_agrees_with_the_verdict(water, sounds, street_baseline,
     assert low <= result.probability <= high
 
 
-def test_a_sensor_far_under_its_baseline_is_not_listening(water, sounds, street_baseline):
-    result = water.score(sounds.street() / 20, 8000, baseline=street_baseline)
-    assert result.verdict == "unsure"
-    assert "not listening" in result.reasons[0]
+def test_a_sensor_far_under_its_make_is_not_listening(water, sounds):
+    make = learnt(water, *(sounds.street(seed=seed) * 10 ** (db / 20) for seed, db in enumerate(range(-8, 9, 2))))
+    result = water.score(sounds.street() / 30, 8000, baseline=make)
+    assert (result.verdict, result.reason_codes[0]) == ("unsure", "quieter")
 
 
 def test_a_few_leaks_among_its_recordings_do_a_baseline_no_harm(water, sounds):
@@ -105,18 +104,20 @@ def test_noisy_sites_widen_the_margin(water, sounds):
     assert many.channels[0].floor_spread_db > one.channels[0].floor_spread_db + 2
 
 
-def test_among_places_that_differ_either_verdict_needs_a_margin(water, sounds):
-    """A leak at a quiet place is as loud as a noisy place without one."""
-    street, levels_db = sounds.leak() / 30, np.arange(-6, 20, 0.5)
-    many = learnt(water, *(street * 10 ** (gain_db / 20) for gain_db in range(-8, 9, 2)))
-    careless = lw.Detector(replace(water.model, rule=water.model.rule | {"noisy_margin": 0.0}))
+def test_among_many_places_no_gain_reverses_a_verdict(water, real_data):
+    clips = load_clips(real_data / "loggers")
+    make = water.learn_baseline([water.score(clip.samples, clip.sample_rate) for clip in clips if not clip.leak])
+    for clip in clips:
+        verdicts = {water.score(clip.samples * 2.0**n, clip.sample_rate, baseline=make).verdict for n in range(-4, 5)}
+        assert not {"leak", "no_leak"} <= verdicts
 
-    def verdicts(detector, baseline):
-        return Counter(detector.score(street * 10 ** (db / 20), 8000, baseline=baseline).verdict for db in levels_db)
 
-    assert verdicts(water, learnt(water, street)) == verdicts(careless, learnt(water, street))
-    with_margin, without = verdicts(water, many), verdicts(careless, many)
-    assert all(0 < with_margin[verdict] < without[verdict] for verdict in ("leak", "no_leak"))
+def test_many_places_that_all_sound_steady_are_judged_by_their_level(water, sounds):
+    """As a fleet's quiet nights do. Their likeness to a leak then says nothing."""
+    nights = [sounds.leak(seed=seed) * 10 ** (db / 20) for seed, db in enumerate(range(-38, -21, 2))]
+    make = learnt(water, *nights)
+    verdicts = [water.score(sounds.leak(seed=50) * 10 ** (db / 20), 8000, baseline=make).verdict for db in (-32, -10)]
+    assert verdicts == ["no_leak", "leak"]
 
 
 def test_the_excess_rests_on_the_bands_that_both_sides_hold():
@@ -127,7 +128,6 @@ def test_the_excess_rests_on_the_bands_that_both_sides_hold():
     np.testing.assert_allclose(excess.db, [9, 0, 9, np.nan, -13], atol=1e-9)
     np.testing.assert_allclose(excess.rise, [3, 6, 3, np.nan, -1.5], atol=1e-9)
     np.testing.assert_allclose(excess.fall, [-4.5, -4.5, -4.5, np.nan, 2], atol=1e-9)
-    np.testing.assert_allclose(excess.furthest_db, [9, 15, 9, np.nan, 13])
 
 
 def test_each_channel_has_its_own_baseline(water, sounds):
@@ -142,10 +142,11 @@ def test_each_channel_has_its_own_baseline(water, sounds):
 def test_a_slow_recording_is_judged_on_the_bands_that_it_holds(water, sounds, street_baseline, rate):
     street, leak = (soxr.resample(x, 8000, rate) for x in (sounds.street(), sounds.street() + sounds.leak() / 10))
     result = water.score(street, rate, baseline=street_baseline)
-    assert (result.verdict, result.excess_db) == ("no_leak", pytest.approx(0, abs=1))
+    expected = "usual_sound" if rate == 3960 else "missing_bands"
+    assert (result.reason_codes[0], result.excess_db) == (expected, pytest.approx(0, abs=1))
     assert result.quiet_spectrum.levels_db.count(None) == {2000: 3, 3200: 1, 3960: 0}[rate]
     assert water.score(leak, rate, baseline=learnt(water, street, rate=rate)).verdict == "leak"
-    assert water.score(sounds.street(), 8000, baseline=learnt(water, street, rate=rate)).verdict == "no_leak"
+    assert water.score(street, rate, baseline=learnt(water, street, rate=rate)).verdict == "no_leak"
 
 
 def test_a_baseline_of_another_method_or_channel_count_is_refused(water, sounds, street_baseline, tmp_path):
@@ -171,7 +172,7 @@ def test_a_baseline_is_a_small_file_that_replaces_no_other(street_baseline, tmp_
     assert lw.Baseline.load(path) == street_baseline
     assert path.stat().st_size < 2000
     stored = json.loads(path.read_text())
-    broken = [{"leakwise_baseline": 2}, {"channels": []}, {"floor_from": 99}, {"band_hz": "wide"}, {"method": None}]
+    broken = [{"leakwise_baseline": 3}, {"channels": []}, {"floor_from": 99}, {"band_hz": "wide"}, {"method": None}]
     for text in ["", "{}", *(json.dumps(stored | change) for change in broken), json.dumps(stored)[:200]]:
         path.write_text(text)
         with pytest.raises(lw.LeakwiseError, match=r"usual\.json"):
@@ -184,7 +185,7 @@ def test_a_baseline_is_a_small_file_that_replaces_no_other(street_baseline, tmp_
 def test_the_commands_learn_and_use_a_baseline(sounds, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recordings = {"usual/a": sounds.street(seed=4), "usual/dead": np.zeros(40_000), "now/no_leak/a": sounds.street()}
-    for name, x in (recordings | {"now/leak/a": sounds.street() + sounds.leak() / 10}).items():
+    for name, x in (recordings | {"now/leak/a": sounds.street() + sounds.leak() / 5}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(f"{name}.wav", x, 8000, "FLOAT")
 

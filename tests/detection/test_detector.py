@@ -13,7 +13,8 @@ from leakwise.model.runtime import MAX_BATCH, Network
 def test_a_steady_hiss_is_a_leak_and_a_street_is_not(water, sounds):
     leak, street = water.score(sounds.leak(), 8000), water.score(sounds.street(), 8000)
     assert (leak.verdict, street.verdict) == ("leak", "no_leak")
-    assert leak.probability > 0.7 > 0.25 > street.probability
+    assert leak.probability > 0.65 > 0.25 > street.probability
+    assert (leak.reason_codes[0], street.reason_codes[0]) == ("loud_and_leak_like", "quiet_and_unlike_leak")
     assert [(event.start, event.end, event.channel) for event in leak.events] == [(0, 10, 0)]
     assert street.events == ()
     assert leak.floor_db == pytest.approx(20 * np.log10(0.05), abs=1)
@@ -65,7 +66,7 @@ def test_channels_are_judged_apart_and_any_leak_counts(water, sounds):
     assert [channel.verdict for channel in result.channels] == ["no_leak", None, "leak", "leak"]
     assert (result.status, result.verdict) == ("ok", "leak")
     assert "Channel 1" in result.message
-    assert "channel 3" in result.reasons[0]
+    assert "channel 3" in result.reasons[result.reason_codes.index("channel")]
     assert result.floor_db == pytest.approx(water.score(2.5 * leak, 8000).floor_db, abs=1e-3)
 
 

@@ -34,6 +34,7 @@ def told(story, conclude=conclude_recording, rise_s=30, last=None):
         ("NLLNNN", "no_leak", []),
         ("LLNN" * 30, "unsure", []),
         ("NNNNNNNNLL", "unsure", []),
+        ("NNNNNNNNNu", "unsure", []),
         ("NNNL?LLNNN", "leak", [(30, 70)]),
         ("LLLNNLNNNLLL", "leak", [(0, 60), (90, 120)]),
         ("NNNNuuuNNNN", "unsure", []),

@@ -122,6 +122,6 @@ def test_the_overview_is_small_and_ignores_chunking():
 def test_the_quiet_spectrum_is_drawn_over_its_baseline(tmp_path, sounds, street_baseline):
     path = write(tmp_path / "a\x1b[2J.wav", sounds.street() + sounds.leak() / 10)
     explanation = explain(path, tmp_path / "why.svg", baseline=street_baseline, gradients=False)
-    assert (explanation.result.verdict, explanation.baseline) == ("leak", street_baseline.channels[0])
+    assert (explanation.result.verdict, explanation.baseline) == ("leak", street_baseline.expected.channels[0])
     ElementTree.parse(tmp_path / "why.svg")  # An escape code in the name would make it invalid.
     assert "baseline, with its spread" in (tmp_path / "why.svg").read_text(encoding="utf-8")

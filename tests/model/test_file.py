@@ -25,7 +25,7 @@ def edited(tmp_path, change):
     ("change", "cause"),
     [
         (lambda stored: None, "no leakwise recipe"),
-        (lambda stored: stored | {"format": 3}, "newer"),
+        (lambda stored: stored | {"format": 4}, "newer"),
         (lambda stored: stored | {"recipe": {"method": "gas"}}, "no method 'gas'"),
         (lambda stored: stored | {"recipe": {"method": "water", "colour": 1}}, "no setting 'colour'"),
         (lambda stored: stored | {"rule": []}, "damaged"),
@@ -33,7 +33,7 @@ def edited(tmp_path, change):
         (lambda stored: stored | {"rule": {"with_baseline": {"bias": "1"}}}, "damaged"),
         (lambda stored: stored | {"rule": {"with_baseline": {"weights": {"colour": 1}}}}, "no cue 'colour'"),
         (lambda stored: stored | {"rule": {"with_baseline": {"confidence": 1}}}, "confidence"),
-        (lambda stored: stored | {"rule": {"guards": {"colour": 1}}}, "no guard 'colour'"),
+        (lambda stored: stored | {"rule": {"sound": {"weights": {"colour": 1}}}}, "no cue 'colour'"),
         (lambda stored: stored | {"baseline": stored["baseline"] | {"channels": []}}, "damaged"),
         (lambda stored: stored | {"baseline": {}}, "damaged"),
         (lambda stored: stored | {"card": "text"}, "damaged"),

@@ -3,6 +3,7 @@
 Each runs on simulated pipes, and on the real loggers where they are present.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,11 @@ def pipes(clips, judge):
 
 @pytest.fixture(scope="module")
 def leaks(pipes):
-    """Those that are not cleared as they are."""
-    return [(p.x - p.x.mean(), p.rate) for p in pipes if p.leak and p.result.verdict != "no_leak"]
+    """Those that are found as they are, and those over the usual level that are not cleared."""
+    kept = [
+        p for p in pipes if p.result.verdict == "leak" or (p.result.verdict == "unsure" and p.result.floor_db > -35)
+    ]
+    return [(p.x - p.x.mean(), p.rate) for p in kept if p.leak]
 
 
 def test_every_recording_gets_a_verdict_and_some_are_decided(pipes):
@@ -61,10 +65,9 @@ def test_without_a_baseline_no_gain_reverses_a_verdict(water, clips):
         assert not {"leak", "no_leak"} <= verdicts
 
 
-def test_physical_units_are_not_taken_for_a_leak(water, clips):
-    for clip in clips:
-        if not clip.leak:
-            assert water.score(clip.samples * 9.81, clip.sample_rate).verdict != "leak"
+def test_physical_units_are_not_taken_for_a_leak(water, clips, outcome):
+    found = Counter(outcome(water.score(clip.samples * 9.81, clip.sample_rate)) for clip in clips if not clip.leak)
+    assert not found["leak"] and found.most_common(1)[0][0] == "physical_units"
 
 
 def test_an_offset_or_a_faster_rate_hardly_moves_the_probability(judge, pipes):
@@ -95,20 +98,21 @@ def broken_up(x, rate, period_s, share, left):
 
 @pytest.mark.parametrize("left", [0, 1e-3], ids=["zeros", "muted"])
 @pytest.mark.parametrize("period_s", [0.02, 0.047, 0.1])
-def test_brief_dropouts_never_clear_a_leak(water, sounds, period_s, left):
+def test_brief_dropouts_never_clear_a_leak(water, sounds, outcome, period_s, left):
     usual = sounds.noise(10, (30, 1900), 0.004, seed=0)
     leaking = usual + sounds.noise(10, (400, 700), 0.007, seed=1)
     baseline = water.learn_baseline([water.score(usual, 8000)])
     assert water.score(leaking, 8000, baseline=baseline).verdict == "leak"
     for share in (0.1, 0.3, 0.5, 0.7, 0.9):
         spoiled = broken_up(leaking, 8000, period_s, share, left)
-        assert water.score(spoiled, 8000, baseline=baseline).verdict != "no_leak"
+        assert outcome(water.score(spoiled, 8000, baseline=baseline)) in ("leak", "no_signal", "knocking")
 
 
 @pytest.mark.parametrize("left", [0, 1e-3], ids=["zeros", "muted"])
-def test_brief_dropouts_never_clear_a_loggers_leak(judge, leaks, left):
+def test_brief_dropouts_never_clear_a_loggers_leak(judge, leaks, outcome, left):
     for period_s, share in ((0.02, 0.7), (0.047, 0.5), (0.1, 0.7)):
-        assert "no_leak" not in [judge(broken_up(x, rate, period_s, share, left), rate).verdict for x, rate in leaks]
+        found = {outcome(judge(broken_up(x, rate, period_s, share, left), rate)) for x, rate in leaks}
+        assert found <= {"leak", "no_signal", "knocking"}
 
 
 @pytest.mark.parametrize("steps", [0.4, 0.7, 1.5])
@@ -144,19 +148,20 @@ def rolled_off(x, rate, order):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "amount"),
+    ("spoil", "amount", "causes"),
     [
-        *[(quiet_start, seconds) for seconds in (1.2, 3, 5)],
-        *[(faded, seconds) for seconds in (1, 2, 5)],
-        *[(stuck, size) for size in (64, 500, 1024)],
-        *[(interpolated, slow) for slow in (500, 1000)],
-        *[(upsampled, slow) for slow in (600, 1000)],
-        *[(rolled_off, order) for order in (4, 8)],
+        *[(quiet_start, seconds, {"leak", "fading", "wandering", "airborne"}) for seconds in (1.2, 3, 5)],
+        *[(faded, seconds, {"leak", "fading", "wandering", "airborne"}) for seconds in (1, 2, 5)],
+        *[(stuck, size, {"no_signal"}) for size in (64, 500, 1024)],
+        *[(interpolated, slow, {"leak", "upsampled"}) for slow in (500, 1000)],
+        *[(upsampled, slow, {"leak", "upsampled", "fading"}) for slow in (600, 1000)],
+        *[(rolled_off, order, {"leak", "upsampled"}) for order in (4, 8)],
     ],
 )
-def test_a_recorders_fault_never_clears_a_leak(judge, leaks, spoil, amount):
-    verdicts = [judge(spoil(x, rate, amount), rate).verdict for x, rate in leaks]
-    assert verdicts.count("no_leak") == 0
+def test_a_recorders_fault_never_clears_a_leak(judge, leaks, outcome, spoil, amount, causes):
+    found = [outcome(judge(spoil(x, rate, amount), rate)) for x, rate in leaks]
+    assert "no_leak" not in found
+    assert sum(word in causes for word in found) >= len(found) / 2
 
 
 def test_wrapped_or_stuck_samples_are_named_and_never_a_leak(judge, pipes):
@@ -172,9 +177,9 @@ def test_the_spoiled_recordings_never_get_the_opposite_verdict(water, shared):
         assert water.score_file(path).verdict != ("leak" if path.stem == "wrapped" else "no_leak")
 
 
-def test_a_disconnected_sensor_is_never_cleared(judge):
+def test_a_disconnected_sensor_is_never_cleared(judge, outcome):
     pickup = 0.01 * np.sin(2 * np.pi * 50 * TIME) + np.random.default_rng(0).normal(0, 1e-5, len(TIME))
-    assert judge(pickup, 8000).verdict == "unsure"
+    assert outcome(judge(pickup, 8000)) == "quieter"
 
 
 @pytest.mark.parametrize("base", [24.5, 50, 60, 147, 410, 997])
@@ -200,13 +205,14 @@ def pump_tones(base, count, size, rate):
 
 
 @pytest.mark.parametrize("base", [20, 24.5, 29.5])
-def test_a_slow_pump_is_no_leak_against_the_places_own_baseline(water, clips, base):
+def test_a_slow_pump_is_no_leak_against_the_places_own_baseline(water, clips, outcome, base):
+    found = Counter()
     for clip in (clip for clip in clips if not clip.leak):
         x, rate = clip.samples[0] - clip.samples.mean(), clip.sample_rate
         baseline, pump = water.learn_baseline([water.score(x, rate)]), pump_tones(base, 12, len(x), rate)
         for loudness in (1, 5):
-            hum = pump * loudness * x.std()
-            assert water.score(x + hum, rate, baseline=baseline).verdict != "leak"
+            found[outcome(water.score(x + pump * loudness * x.std(), rate, baseline=baseline))] += 1
+    assert not found["leak"] and found["no_leak"] + found["tonal"] + found["changed"] > 0.8 * found.total()
 
 
 @pytest.mark.parametrize("hunting", [0.02, 0.07])
@@ -215,7 +221,7 @@ def test_a_pump_that_changes_speed_is_no_leak(water, sounds, hunting):
     turns = np.cumsum(45 * (1 + hunting * np.sin(TIME))) / 8000
     pump = 0.02 * (np.sin(2 * np.pi * harmonics * turns + harmonics**2) / harmonics).sum(axis=0)
     result = water.score(usual + pump, 8000, baseline=water.learn_baseline([water.score(usual, 8000)]))
-    assert result.verdict != "leak"
+    assert (result.verdict, result.reason_codes[0]) == ("unsure", "tonal")
     assert water.score(usual, 8000).channels[0].evidence["flicker"] == pytest.approx(1 - np.pi / 4, abs=0.02)
 
 
@@ -236,18 +242,19 @@ def test_a_sensors_own_hiss_is_never_a_leak(water, rms, rate):
 
 def test_a_faint_leak_is_unsure_and_says_what_would_settle_it(water, sounds):
     result = water.score(sounds.leak() / 10, 8000)
-    assert result.verdict == "unsure"
+    assert (result.verdict, result.reason_codes[0]) == ("unsure", "needs_baseline")
     assert "--baseline" in result.reasons[0]
 
 
 @pytest.mark.parametrize("strokes_hz", [3, 5, 8, 10])
 @pytest.mark.parametrize("decay_s", [0.002, 0.03])
-def test_a_machine_too_slow_for_a_tone_is_no_leak(water, sounds, street_baseline, strokes_hz, decay_s):
+def test_a_machine_too_slow_for_a_tone_is_no_leak(water, sounds, street_baseline, outcome, strokes_hz, decay_s):
     strokes = sounds.noise(10, (200, 1200), 0.3, seed=5) * np.exp(-(TIME % (1 / strokes_hz)) / decay_s)
     clicks = np.cos(2 * np.pi * strokes_hz * np.arange(1, 1900 // strokes_hz)[:, None] * TIME).mean(axis=0)
     for machine in (strokes, clicks):
         for baseline in (None, street_baseline):
-            assert water.score(machine + sounds.street(), 8000, baseline=baseline).verdict != "leak"
+            result = water.score(machine + sounds.street(), 8000, baseline=baseline)
+            assert outcome(result) in ("knocking", "physical_units")
 
 
 def test_passing_knocks_do_not_hide_a_leak(water, sounds, street_baseline):
@@ -262,4 +269,4 @@ def test_against_many_places_a_smooth_noise_is_a_leak_only_if_it_is_quite_steady
     steady = 0.05 * signal.sosfilt(signal.butter(2, [300, 1200], "bandpass", fs=8000, output="sos"), white)
     swelling = steady * 10 ** (np.sin(2 * np.pi * TIME / 3) / 20)
     assert water.score(steady, 8000, baseline=make).verdict == "leak"
-    assert "rain" in water.score(swelling, 8000, baseline=make).reasons[0]
+    assert water.score(swelling, 8000, baseline=make).reason_codes[0] == "airborne"

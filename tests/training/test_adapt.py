@@ -24,14 +24,13 @@ def clips(make, leak, count):
 @pytest.mark.parametrize("leaks", [0, 3])
 def test_adapting_recovers_a_quiet_device(water, sounds, tmp_path, leaks):
     adapted = adapt(clips(sounds.street, False, 4) + clips(sounds.leak, True, leaks), "water", tmp_path / "m.onnx")
-    detector, leak = lw.Detector(tmp_path / "m.onnx"), sounds.leak(seed=99) * GAIN / 4
+    detector, leak = lw.Detector(tmp_path / "m.onnx"), (sounds.street(seed=98) + sounds.leak(seed=99) / 4) * GAIN
     assert (water.score(leak, 8000).verdict, detector.score(leak, 8000).verdict) == ("unsure", "leak")
     assert detector.score(sounds.street(seed=99) * GAIN, 8000).verdict == "no_leak"
-    assert detector.score(leak * 1000, 8000).verdict == "leak"
+    assert detector.score(leak * 10, 8000).verdict == "leak"
     assert adapted.report["helped"]
     fallen_off = detector.score(sounds.street() * GAIN / 30, 8000)
-    assert fallen_off.verdict == "unsure"
-    assert "not listening" in fallen_off.reasons[0]
+    assert (fallen_off.verdict, fallen_off.reason_codes[0]) == ("unsure", "gain_changed")
 
 
 def test_an_adapted_model_judges_any_number_of_channels(sounds, tmp_path):

@@ -40,7 +40,7 @@ class OctaveRecipe(lw.Recipe):
     def analyse(self, windows, members, gains):
         return self.inputs(windows), self.octaves_db(windows)
 
-    def evidence(self, measures, source_rate):
+    def evidence(self, measures, rate, clipped, usual_db):
         return {"spread_db": float(np.ptp(measures[:, -1]))}, np.median(measures, axis=0).astype(np.float64)
 
     def input_names(self):

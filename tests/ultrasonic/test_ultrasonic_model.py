@@ -15,6 +15,7 @@ from leakwise.simulation.ultrasonic.scenes import HELD_OUT_SEED, TARGET, draw_sc
 from leakwise.simulation.ultrasonic.sounds import Inverter
 
 GAINS = (0.05, 0.3, 1, 4)
+NEEDS_BASELINE = ("needs_baseline", "self_noise", "outside_sound")
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +82,7 @@ def test_without_a_baseline_a_hiss_leaks_if_it_is_coherent_or_too_loud_for_a_rec
 
 
 @pytest.mark.parametrize("microphones", [1, 4])
-def test_other_ultrasound_is_never_a_leak(detector, signals, microphones):
+def test_other_ultrasound_is_never_a_leak(detector, signals, outcome, microphones):
     made = signals(96_000, microphones)
     others = [
         made.tones(-10, [31_234.5]),
@@ -97,28 +98,28 @@ def test_other_ultrasound_is_never_a_leak(detector, signals, microphones):
     for background in (lambda: made.noise(-85), made.room):
         usual, tested = background(), background()
         for baseline in (None, baseline_of(detector, usual, made.rate)):
-            verdicts = [verdict(detector, tested + other, made.rate, baseline) for other in others]
-            assert "leak" not in verdicts
+            found = {outcome(detector.score(tested + other, made.rate, baseline=baseline)) for other in others}
+            assert "leak" not in found and {"sweeping", "knocking"} <= found
 
 
 @pytest.mark.parametrize("microphones", [1, 4])
 @pytest.mark.parametrize("drive_db", [-45, -30, -15])
-def test_a_faint_jet_under_a_motor_drive_is_never_cleared(detector, signals, microphones, drive_db):
+def test_a_faint_jet_under_a_motor_drive_is_never_cleared(detector, signals, outcome, microphones, drive_db):
     made = signals(microphones=microphones)
     drive = made.tones(drive_db, np.arange(8003, 49_000, 8003))
     leaking = made.room(-74) + drive + made.hiss(-58)
-    assert verdict(detector, leaking) != "no_leak"
+    assert outcome(detector.score(leaking, 100_000)) in NEEDS_BASELINE
     for usual in (made.room(-74), made.room(-74) + drive):
         assert verdict(detector, leaking, baseline=baseline_of(detector, usual)) == "leak"
 
 
 @pytest.mark.parametrize("number", range(4))
-def test_a_faint_jet_under_a_motor_drive_is_never_cleared_in_a_simulated_plant(detector, number):
+def test_a_faint_jet_under_a_motor_drive_is_never_cleared_in_a_simulated_plant(detector, outcome, number):
     scene = draw_scene(TARGET, number, seed=7)
     scene = replace(scene, nuisances={"inverter": (Inverter(78, 8e3, 50), scene.machinery[0][1])})
     usual, leaking = scene.record(1, (None, 20 - scene.snr_db))
     gain = 10 ** ((-58 - detector.score(leaking, 100_000).floor_db) / 20)
-    assert verdict(detector, leaking * gain) != "no_leak"
+    assert outcome(detector.score(leaking * gain, 100_000)) in ("leak", *NEEDS_BASELINE)
     assert verdict(detector, leaking * gain, baseline=baseline_of(detector, usual * gain)) == "leak"
 
 
@@ -133,7 +134,7 @@ def test_an_air_gun_in_a_quiet_minute_is_no_leak_and_raises_no_alarm(detector, s
         assert not stream.alarm
     result = stream.close()
     assert (result.verdict, result.events) == ("no_leak", ())
-    assert "For 4 s it sounds like a leak" in result.reasons[0]
+    assert "For 4 s it sounds like a leak" in result.reasons[result.reason_codes.index("stopped")]
     assert verdict(detector, np.hstack([quiet, *[blowing] * 10, quiet]), baseline=baseline) == "leak"
 
 
@@ -144,7 +145,8 @@ def test_the_reasons_name_the_microphone_and_the_simulation(detector, signals, m
     result = detector.score(samples, made.rate, baseline=baseline_of(detector, made.room()))
     assert result.verdict == "leak"
     assert [event.channel for event in result.events] == [best]
-    assert f"channel {best}" in result.reasons[0]
+    assert result.reason_codes[:2] == ("band_rose", "channel")
+    assert f"channel {best}" in result.reasons[1]
     assert "simulated" in result.message
 
 
@@ -211,21 +213,24 @@ def test_the_example_recordings(detector, label):
 
 @pytest.mark.parametrize("period_s", [0.002, 0.02, 0.047, 0.1, 0.3])
 @pytest.mark.parametrize("rate", [96_000, 384_000])
-def test_lost_packets_never_clear_a_leak(detector, signals, rate, period_s):
+def test_lost_packets_never_clear_a_leak(detector, signals, outcome, rate, period_s):
     made = signals(rate)
     baseline, leaking = baseline_of(detector, made.room(), rate), made.room() + made.hiss(-72)
     assert verdict(detector, leaking, rate, baseline) == "leak"
     for share in (0.1, 0.3, 0.5, 0.7, 0.9):
         is_lost = (made.times + 0.013) % period_s < share * period_s
-        assert verdict(detector, np.where(is_lost, 0, leaking), rate, baseline) != "no_leak"
+        result = detector.score(np.where(is_lost, 0, leaking), rate, baseline=baseline)
+        assert outcome(result) in ("no_signal", "unsupported")
 
 
 @pytest.mark.parametrize("share", [0.5, 0.7, 0.9])
 def test_a_gate_that_mutes_every_frame_does_not_clear_a_leak(detector, signals, share):
     made = signals()
-    baseline, leaking = baseline_of(detector, made.noise(-60)), made.noise(-51)
+    baseline, leaking = baseline_of(detector, made.noise(-60)), made.noise(-60) + made.hiss(-55)
     gated = leaking * np.where((made.times + 0.013) % 0.02 < share * 0.02, 1e-3, 1)
-    assert [verdict(detector, x, baseline=baseline) for x in (leaking, gated)] == ["leak", "unsure"]
+    codes = [detector.score(x, made.rate, baseline=baseline).reason_codes[0] for x in (leaking, gated)]
+    assert codes[0] == "band_rose"
+    assert codes[1] in ("knocking", "pulsing", "gain_changed")
 
 
 @pytest.mark.parametrize("level_db", [-3, 10])

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.detection.rule import Rule
 from leakwise.detection.spectrum import total_db
 from leakwise.detection.windows import network_members
 from leakwise.recipes import make_recipe
@@ -17,7 +16,7 @@ def measured(samples, recipe=RECIPE):
     windows = samples.astype(np.float32).reshape(len(samples), -1, recipe.window)
     members, _ = network_members(np.ones(windows.shape[:2], bool), recipe.microphones)
     _, measures = recipe.analyse(windows.reshape(-1, recipe.window), members, None)
-    cues, levels = recipe.evidence(measures[: windows.shape[1]], recipe.sample_rate)
+    cues, levels = recipe.evidence(measures[: windows.shape[1]], recipe.sample_rate, 0.0, None)
     return cues | {"floor_db": float(total_db(levels)), "clipped_share": 0.0}, levels
 
 
@@ -26,8 +25,8 @@ def evidence(samples, recipe=RECIPE):
 
 
 def tripped(found):
-    rule = Rule(guards={guard.name: guard.limit for guard in RECIPE.guards})
-    return [guard.name for guard in rule.tripped(found, RECIPE, "leak")]
+    guards = (guard for guard in RECIPE.guards if not guard.needless_with_baseline)
+    return [guard.name for guard in guards if not guard.leak[0] <= found[guard.cue] <= guard.leak[1]]
 
 
 def frame(signals):
@@ -95,12 +94,12 @@ def test_the_floor_is_the_hiss_whatever_else_sounds(signals):
 @pytest.mark.parametrize(
     ("make", "guard"),
     [
-        (lambda made: made.chirps(-15, 0.005), "sweep"),
-        (lambda made: made.chirps(-15, 0.02), "sweep"),
-        (lambda made: made.hiss(-30) * (made.times % 0.05 < 0.03), "pulses"),
-        (lambda made: made.knocks(-25, 300), "clicks"),
-        (lambda made: made.tones(-15, np.arange(20_123, 40_000, 497)), "comb"),
-        (lambda made: made.tones(-15, np.arange(20_123, 40_000, 97)), "lines"),
+        (lambda made: made.chirps(-15, 0.005), "tonal"),
+        (lambda made: made.chirps(-15, 0.02), "sweeping"),
+        (lambda made: made.hiss(-30) * (made.times % 0.05 < 0.03), "pulsing"),
+        (lambda made: made.knocks(-25, 300), "knocking"),
+        (lambda made: made.tones(-15, np.arange(20_123, 40_000, 497)), "tonal"),
+        (lambda made: made.tones(-15, np.arange(20_123, 40_000, 97)), "close_tones"),
     ],
 )
 def test_broadband_sounds_that_are_no_hiss_trip_a_guard(signals, make, guard):

@@ -33,7 +33,7 @@ _FIRST_COLUMNS: dict[str, type] = {
     "missing": bool,
 }
 # These stand last, so that programs which count columns still find those of version 0.1.0.
-LATER_COLUMNS: dict[str, type] = {"quiet_spectrum": str, "excess_db": float}
+LATER_COLUMNS: dict[str, type] = {"quiet_spectrum": str, "excess_db": float, "reason_codes": str}
 RECORDING_COLUMNS = _FIRST_COLUMNS | LATER_COLUMNS
 _ADDED_COLUMNS: dict[str, dict[str, type]] = {
     "recording": {},
@@ -52,7 +52,8 @@ DETAILS = {
         "spread_db",
         "message",
         "clipped",
-        *LATER_COLUMNS,
+        "quiet_spectrum",
+        "excess_db",
     ),
     "event": ("channel", "start_s", "end_s", "event_time", "probability"),
     "window": ("channel", "start_s", "score"),
@@ -83,12 +84,13 @@ def to_record(result: Result, per: str) -> Record:
         result.device,
         bool(result.clipped),
         False,
-        *_later_values(result),
+        *_spectrum_values(result),
+        " ".join(result.reason_codes) or None,
     ]
     return values, [] if per == "recording" else list(_details(result, per))
 
 
-def _later_values(result: Result | ChannelResult) -> tuple[str | None, float | None]:
+def _spectrum_values(result: Result | ChannelResult) -> tuple[str | None, float | None]:
     return result.quiet_spectrum.to_text() if result.quiet_spectrum else None, _rounded(result.excess_db, 2)
 
 
@@ -104,7 +106,7 @@ def _details(result: Result, per: str) -> Iterator[list[Any]]:
             levels = (_rounded(channel.evidence.get(name), 2) for name in ("floor_db", "spread_db"))
             message = as_text(channel.message if channel.status != "ok" and channel.message else result.message) or None
             judgement = channel.status, channel.verdict, _rounded(channel.probability, 4)
-            yield [channel.channel, *judgement, *levels, message, bool(channel.clipped), *_later_values(channel)]
+            yield [channel.channel, *judgement, *levels, message, bool(channel.clipped), *_spectrum_values(channel)]
         else:
             for time, score in zip(channel.window_times.tolist(), channel.window_scores.tolist(), strict=True):
                 yield [channel.channel, round(time, 6), _rounded(score, 6)]
@@ -123,7 +125,7 @@ def to_rows(record: Record, per: str) -> Iterator[ResultRow]:
         yield row
         return
     if per == "window" or (per == "channel" and len(details) > 1):
-        row["reasons"] = None  # They explain the recording's verdict, not this row's.
+        row["reasons"] = row["reason_codes"] = None  # They explain the recording's verdict, not this row's.
     if per == "window":
         row["quiet_spectrum"] = None
     for detail in details:

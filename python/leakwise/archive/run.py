@@ -217,7 +217,7 @@ def _job(
         compile_pattern(given["time_pattern"])
     detector = Detector(model) if model is None or isinstance(model, str | os.PathLike) else model
     if baseline is not None:
-        given["baseline"] = detector.as_baseline(baseline, **options)
+        detector, given["baseline"] = detector.with_baseline(baseline, **options)
     if min_leak_s is not None:
         given["min_leak_s"] = checked_min_leak(min_leak_s)
     return Job(detector, given, per, timeout_s)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from leakwise._support.text import as_text
 from leakwise.archive.rows import ResultRow
+from leakwise.detection.summary import SIMULATED
 
 _EXAMPLES = 3
 
@@ -32,6 +33,10 @@ class Summary:
         Where the old table went, if it had been edited since it was written.
     unreachable : int
         Earlier recordings that could not be looked for, as in an outage. Their rows stay.
+    model : str
+        The name and hash of the model that judged them.
+    is_simulated : bool
+        Whether that model has heard no real leak.
 
     Examples
     --------
@@ -49,6 +54,8 @@ class Summary:
     skipped_examples: list[str] = field(default_factory=list)
     backup: Path | None = None
     unreachable: int = 0
+    model: str = ""
+    is_simulated: bool = False
 
     @property
     def total(self) -> int:
@@ -63,9 +70,14 @@ class Summary:
     def count(self, row: ResultRow) -> None:
         """Add a recording's row."""
         self.counts[row["verdict"] or row["status"]] += 1
+        self.note_model(row)
         if not row["verdict"] and len(self.failures) < _EXAMPLES:
             cause = row["message"] or row["status"]
             self.failures.append(f"{row['path']}: {cause.removeprefix(row['path'] + ': ')}")
+
+    def note_model(self, row: ResultRow) -> None:
+        self.model = row["model"]
+        self.is_simulated |= SIMULATED in (row["message"] or "")
 
     def skip(self, path: str) -> None:
         """Add a file that is not a recording."""

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from leakwise._support.text import printable
 from leakwise.archive.rows import ResultRow
 from leakwise.archive.summary import Summary
+from leakwise.detection.summary import SIMULATED
 
 # Heading, column, width and number format.
 _PROBABILITY = ("P(leak)", "probability", 7, ".2f")
@@ -40,7 +41,9 @@ class TextTable:
         numbers = (("-" if row[key] is None else format(row[key], spec)).rjust(n) for _, key, n, spec in self._columns)
         start = " ".join([(row["verdict"] or row["status"]).ljust(_VERDICT_WIDTH), *numbers, " "])
         path = printable(row["path"])
-        notes = [(row["message"] or "").removeprefix(row["path"] + ": "), row["reasons"] if self._reasons else ""]
+        message = (row["message"] or "").removeprefix(row["path"] + ": ")
+        message = message.removesuffix(SIMULATED).rstrip()  # The summary says it once for all.
+        notes = [row["reasons"] if self._reasons else "", message]
         notes = [printable(note) for note in notes if note]
         is_repeat, self._last_note = self._last_note == (path, notes), (path, notes)
         notes = [] if is_repeat else notes
@@ -65,6 +68,8 @@ def describe(summary: Summary, *, pruned: bool = False) -> Iterator[str]:
     """The closing summary, a sentence at a time."""
     counts = ", ".join(f"{summary.counts[name]:,} {name}" for name in _ORDER if summary.counts[name])
     yield f"{_count(summary.total, 'recording')}: {counts}."
+    if summary.model:
+        yield f"Model: {printable(summary.model)}.{f' {SIMULATED}' if summary.is_simulated else ''}"
     if summary.reused:
         yield f"Scored {summary.total - summary.reused:,}; {summary.reused:,} unchanged since an earlier run."
     if summary.failures:

@@ -18,7 +18,7 @@ from leakwise.cli import options
 @options.channels
 @options.columns
 @options.jobs
-@options.force
+@click.option("--force", is_flag=True, help="Learn even from what sounds like a leak, and replace any file.")
 def command(paths: tuple[str, ...], out: Path, model: str | None, force: bool, **settings: Any) -> None:
     """Learn what a sensor usually hears, for --baseline.
 
@@ -44,11 +44,11 @@ def command(paths: tuple[str, ...], out: Path, model: str | None, force: bool, *
                 left_out.append(result)
             yield result
 
-    baseline = baseline_of(results())
+    baseline = baseline_of(results(), force=force)
     baseline.save(out, force=force)
     for result in left_out:
         click.echo(printable(f"Left out, {result.status}: {result.path}: {result.message}"), err=True)
-    for index, channel in enumerate(baseline.channels):
+    for index, channel in enumerate(baseline.expected.channels):
         spread_db = math.hypot(channel.floor_spread_db, LEAST_SPREAD_DB)
         usual = f"the usual noise floor is {channel.floor_db:.0f} dBFS, give or take {spread_db:.0f} dB."
         click.echo(f"Channel {index}: {usual}" if len(baseline.channels) > 1 else usual[0].upper() + usual[1:])

@@ -29,7 +29,7 @@ model = click.option(
     multiple=True,
     callback=_only_one,
     metavar="M",
-    help="water, ultrasonic, water-fast, ultrasonic-fast or a file.  [default: water, below 88.2 kHz]",
+    help="water, ultrasonic, water-fast, ultrasonic-fast or a file.  [default: water, or a saved baseline's]",
 )
 baseline = click.option(
     "--baseline",

@@ -114,7 +114,7 @@ def _print_results(
     names: list[str], per: str, style: str, reasons: bool, progress: Callable[..., None], settings: dict[str, Any]
 ) -> "Summary":
     from leakwise.archive import Summary, score_archive
-    from leakwise.archive.rows import ResultRow, to_record, to_rows
+    from leakwise.archive.rows import ResultRow, recording_row, to_record, to_rows
     from leakwise.archive.tables import write_text
     from leakwise.archive.terminal import TextTable
 
@@ -125,7 +125,9 @@ def _print_results(
         for done, result in enumerate(results, start=1):
             summary.counts[result.verdict or result.status] += 1
             progress(done, None)
-            yield from to_rows(to_record(result, per), per)
+            record = to_record(result, per)
+            summary.note_model(recording_row(record[0]))
+            yield from to_rows(record, per)
 
     with closing(results):
         if style == "table":

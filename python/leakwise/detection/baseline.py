@@ -5,7 +5,7 @@ import json
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -17,9 +17,9 @@ from leakwise._support.errors import LeakwiseError
 from leakwise._support.outputs import check_output, replacing
 from leakwise._support.paths import FilePath
 from leakwise._support.records import from_record, to_record
-from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels, total_db
+from leakwise.detection.spectrum import Levels, QuietSpectrum, power_db, stored_levels, total_db
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 1 is the same without names, units and cues.
 MAX_BASELINE_BYTES = 1 << 20
 _MARK = "leakwise_baseline"
 _MOST_HEAD_BYTES = 1 << 16
@@ -33,6 +33,7 @@ _OCTAVE_HANDICAP = 2.0  # Spreads. There are many octaves to stand out in by cha
 _FLOOR_SHARE_OF_BAND_SPREAD = 0.6  # Bands that differ mean places that differ, even if their floors happen to agree.
 _DEVIATIONS_PER_MAD = 1.4826
 _OUTLIER_SPREADS = 3.0
+_MOST_DB, _MOST_FLOOR_MISMATCH_DB = 400.0, 60.0  # No sound that can be judged comes near these.
 
 
 class Excess(NamedTuple):
@@ -41,11 +42,9 @@ class Excess(NamedTuple):
     db: Levels  # The noise floor over the usual floor.
     rise: Levels  # In spreads, beyond 3 dB: of the floor or of a whole octave, whichever stands out more.
     fall: Levels  # The same downwards, beyond 9 dB.
-    furthest_db: Levels  # Of the band that differs most, either way. NaN if the two share no band, as is the next.
-    broad_db: Levels  # What half of the floor's bands reach.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ChannelBaseline:
     """One channel's usual levels in dB re full scale, and their spreads as standard deviations in dB."""
 
@@ -53,6 +52,20 @@ class ChannelBaseline:
     spreads_db: tuple[float | None, ...]
     floor_db: float
     floor_spread_db: float
+    name: str = ""
+    unit: str = ""
+    cues: dict[str, tuple[float, float, float]] = field(default_factory=dict, hash=False)  # Least, median, most.
+
+    def is_sound(self, floor_from: int) -> bool:
+        """Whether recordings could have given it. Only the highest bands can be missing."""
+        held = [level is not None for level in self.levels_db]
+        return (
+            all(abs(level or 0) < _MOST_DB for level in (self.floor_db, *self.levels_db))
+            and all(0 <= (spread or 0) < _MOST_DB for spread in (self.floor_spread_db, *self.spreads_db))
+            and all(math.isfinite(sum(values)) for values in self.cues.values())
+            and held == sorted(held, reverse=True) == [spread is not None for spread in self.spreads_db]
+            and not abs(self.floor_db - power_db(self.levels_db[floor_from:])) > _MOST_FLOOR_MISMATCH_DB
+        )
 
     @classmethod
     def of(cls, levels: Levels, floor_from: int) -> Self:
@@ -83,7 +96,8 @@ class Baseline:
     method, band_hz, floor_from
         As in `QuietSpectrum`.
     channels : tuple
-        For each channel, `levels_db` and `spreads_db` by band, and `floor_db` and `floor_spread_db`.
+        For each channel, `levels_db` and `spreads_db` by band, with None where its recordings lacked the band;
+        `floor_db` and `floor_spread_db`; and the `name` and `unit` that their files gave it, if any.
     recordings : int
         How many recordings it was learnt from.
 
@@ -102,14 +116,10 @@ class Baseline:
     recordings: int
 
     def __post_init__(self) -> None:
-        numbers = [*self.band_hz]
-        for channel in self.channels:
-            numbers += [channel.floor_db, channel.floor_spread_db]
-            numbers += [value for value in (*channel.levels_db, *channel.spreads_db) if value is not None]
         sizes = {len(values) for channel in self.channels for values in (channel.levels_db, channel.spreads_db)}
-        if len(sizes) != 1 or self.floor_from not in range(min(sizes)) or not all(map(math.isfinite, numbers)):
-            raise ValueError("its channels are missing, unlike each other, or not finite")
-        if len(self.band_hz) != 2 or not 0 < self.band_hz[0] < self.band_hz[1]:
+        if len(sizes) != 1 or self.floor_from not in range(min(sizes)) or self.recordings < 0:
+            raise ValueError("its channels are missing or unlike each other, or its counts are out of range")
+        if len(self.band_hz) != 2 or not 0 < self.band_hz[0] < self.band_hz[1] < math.inf:
             raise ValueError(f"its band is {self.band_hz}")
 
     @classmethod
@@ -145,17 +155,30 @@ class Baseline:
         values = _core.excess(levels, *self._terms[channel])
         return Excess(*values.transpose(-1, *range(values.ndim - 1)))
 
-    def widened(self, spread_db: float) -> Self:
-        """The same baseline for a sensor whose gain is uncertain by this standard deviation."""
-        channels = [
-            replace(
-                channel,
-                spreads_db=stored_levels(np.hypot(np.array(channel.spreads_db, np.float64), spread_db).tolist()),
-                floor_spread_db=math.hypot(channel.floor_spread_db, spread_db),
-            )
-            for channel in self.channels
-        ]
+    @cached_property
+    def octave(self) -> int:
+        """The bands in an octave, or all of them if they span less."""
+        bands = len(self.channels[0].levels_db)
+        return min(bands, max(1, round(bands / math.log2(self.band_hz[1] / self.band_hz[0]))))
+
+    def widened(self, spread_db: float, factor: float = 1.0) -> Self:
+        """The same baseline with its spreads multiplied by `factor`, and a further standard deviation added."""
+        channels = []
+        for channel in self.channels:
+            spreads = np.array([*channel.spreads_db, channel.floor_spread_db], np.float64)
+            *bands, floor = np.hypot(factor * spreads, spread_db).tolist()
+            channels.append(replace(channel, spreads_db=stored_levels(bands), floor_spread_db=floor))
         return replace(self, channels=tuple(channels))
+
+    @property
+    def widening(self) -> float:
+        """How many times wider the spread of a new recording is than that among a few old ones."""
+        return math.sqrt((self.recordings + 1) / (self.recordings - 1)) if self.recordings > 1 else 1.0
+
+    @cached_property
+    def expected(self) -> Self:
+        """With the spreads that a new recording will show."""
+        return self.widened(LEAST_SPREAD_DB / math.sqrt(self.recordings), self.widening) if self.recordings else self
 
     @cached_property
     def pooled(self) -> Self:
@@ -166,13 +189,8 @@ class Baseline:
         spreads = np.array([(*c.spreads_db, c.floor_spread_db) for c in self.channels], np.float64)
         *usual, floor = levels.mean(axis=0).tolist()
         *spread, floor_spread = np.hypot(spreads.mean(axis=0), levels.std(axis=0)).tolist()
-        channel = ChannelBaseline(
-            levels_db=stored_levels(usual),
-            spreads_db=stored_levels(spread),
-            floor_db=floor,
-            floor_spread_db=floor_spread,
-        )
-        return replace(self, channels=(channel,))
+        channel = replace(self.channels[0], levels_db=stored_levels(usual), spreads_db=stored_levels(spread))
+        return replace(self, channels=(replace(channel, floor_db=floor, floor_spread_db=floor_spread),))
 
     def to_dict(self) -> dict[str, Any]:
         """What `save` writes, as strict JSON."""
@@ -184,7 +202,10 @@ class Baseline:
         try:
             if stored[_MARK] > FORMAT_VERSION:
                 raise LeakwiseError(f"The baseline's format, {stored[_MARK]}, is newer than this leakwise. Upgrade it.")
-            return from_record(stored, cls)
+            baseline = from_record(stored, cls)
+            if all(channel.is_sound(baseline.floor_from) for channel in baseline.channels):
+                return baseline
+            raise ValueError("it holds levels or spreads that no sound has")
         except (KeyError, TypeError, ValueError) as error:
             raise LeakwiseError(f"The baseline is damaged ({error!r}). Learn it again.") from error
 
@@ -201,20 +222,20 @@ class Baseline:
             if Path(path).stat().st_size > MAX_BASELINE_BYTES or not is_baseline_file(Path(path)):
                 raise LeakwiseError("It is no baseline. Make one with `leakwise baseline`.")
             return cls.from_dict(json.loads(Path(path).read_bytes()))
-        except (LeakwiseError, OSError, ValueError) as error:
+        except (RecursionError, ValueError) as error:
+            raise LeakwiseError(f"The baseline is damaged ({error}). Learn {path} again.") from error
+        except (LeakwiseError, OSError) as error:
             raise LeakwiseError(f"Cannot read the baseline {path}: {error}") from error
 
     @cached_property
     def _terms(self) -> list[tuple[Levels, int, int, float, float, float, float]]:
         """For each channel, what cpp/excess.h calls Usual."""
-        bands = len(self.channels[0].levels_db)
-        octave = min(bands, max(1, round(bands / math.log2(self.band_hz[1] / self.band_hz[0]))))
         terms = []
         for channel in self.channels:
             levels, spreads = np.array([channel.levels_db, channel.spreads_db], np.float64)
             table = np.array([levels, _OCTAVE_HANDICAP * spreads, np.hypot(spreads, LEAST_SPREAD_DB)])
             floor = channel.floor_db, math.hypot(channel.floor_spread_db, LEAST_SPREAD_DB)
-            terms.append((table, self.floor_from, octave, *floor, _IGNORED_RISE_DB, _IGNORED_FALL_DB))
+            terms.append((table, self.floor_from, self.octave, *floor, _IGNORED_RISE_DB, _IGNORED_FALL_DB))
         return terms
 
 

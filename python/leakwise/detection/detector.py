@@ -4,6 +4,7 @@ import io
 import math
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, BinaryIO, Unpack
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from leakwise._support.errors import LeakwiseError, UnreadableError
 from leakwise._support.paths import FilePath
 from leakwise.detection.baseline import Baseline, is_baseline_file
-from leakwise.detection.judge import Judge
+from leakwise.detection.judge import Judge, check_baseline
 from leakwise.detection.learning import baseline_of
 from leakwise.detection.result import Result
 from leakwise.detection.rule import Rule
@@ -24,6 +25,7 @@ from leakwise.detection.windows import checked_rate
 from leakwise.dsp import as_samples
 from leakwise.model.file import Model, load_model
 from leakwise.reading import ReadingOptions, find_recordings, open_recording
+from leakwise.reading.channel_labels import Label
 from leakwise.recipes import RECIPES
 from leakwise.recipes.base import Floats, Recipe
 
@@ -38,8 +40,8 @@ class Detector:
     Parameters
     ----------
     model : "water", "ultrasonic", "water-fast", "ultrasonic-fast" or a model file's path
-        The fast ones have small networks in place of the papers'. With None, the water model, except that recordings
-        at 88.2 kHz or more are `unsupported`: a plant recording must not be cleared by the water model by accident.
+        The fast ones have small networks in place of the papers'. With None, the model of the baseline's method, or
+        else the water model. Recordings at 88.2 kHz or more are then `unsupported`, lest it clear a plant by accident.
 
     Examples
     --------
@@ -98,10 +100,10 @@ class Detector:
         -------
         Result
         """
-        rate, judge = checked_rate(sample_rate), self._against(baseline)
-        if cause := self._unsupported(rate):
-            return Result(status="unsupported", model=self.name, message=cause, sample_rate=rate)
-        stream = Stream(judge, rate, min_leak_s=min_leak_s)
+        rate, (detector, baseline) = checked_rate(sample_rate), self.with_baseline(baseline)
+        if cause := detector._unsupported(rate):
+            return Result(status="unsupported", model=detector.name, message=cause, sample_rate=rate)
+        stream = Stream(detector._judge.against(baseline), rate, min_leak_s=min_leak_s)
         stream.feed(samples, last=True)
         return stream.close()
 
@@ -130,15 +132,17 @@ class Detector:
         -------
         Result
         """
-        judge = self._against(baseline)
+        detector, baseline = self.with_baseline(baseline)
         if name is None and isinstance(source, str | os.PathLike):
             name = os.fspath(source)
         try:
             with open_recording(source, name=name, **options) as recording:
                 facts: dict[str, Any] = {"path": name, "start_time": recording.start_time, "device": recording.device}
                 rate = recording.sample_rate
-                if cause := self._unsupported(rate) or judge.refusal(recording.channels):
-                    return Result(status="unsupported", model=self.name, message=cause, sample_rate=rate, **facts)
+                labels = list(map(Label, recording.channel_names, recording.channel_units))
+                judge = detector._judge.against(baseline, labels)
+                if cause := detector._unsupported(rate) or judge.refusal(recording.channels):
+                    return Result(status="unsupported", model=detector.name, message=cause, sample_rate=rate, **facts)
                 stream = Stream(judge, rate, min_leak_s=min_leak_s)
                 blocks = recording.blocks()
                 block = next(blocks, None)
@@ -148,7 +152,7 @@ class Detector:
                     block = following
                 return stream.close(recording.notes, is_partial=recording.is_partial, **facts)
         except UnreadableError as error:
-            return Result(status="unreadable", model=self.name, message=str(error), path=name)
+            return Result(status="unreadable", model=detector.name, message=str(error), path=name)
 
     def score_windows(self, windows: ArrayLike) -> Floats:
         """The network's scores for windows at the model's rate. A score is no verdict: a window cannot show a leak.
@@ -203,8 +207,6 @@ class Detector:
         -------
         Stream
         """
-        if cause := self._unsupported(checked_rate(sample_rate)):
-            raise LeakwiseError(cause)
         saved = None if state is None else StreamState.from_bytes(state)
         if saved:
             baseline = Baseline.from_dict(saved.baseline) if baseline is None and saved.baseline else baseline
@@ -212,18 +214,26 @@ class Detector:
             recent_s = saved.recent_s if recent_s is None else recent_s
             keep_s = (saved.keep_s or math.inf) if keep_s is None else keep_s
         keep_s = DEFAULT_KEEP_S if keep_s is None else keep_s
-        stream = Stream(self._against(baseline), sample_rate, recent_s=recent_s, keep_s=keep_s, min_leak_s=min_leak_s)
+        detector, baseline = self.with_baseline(baseline)
+        if cause := detector._unsupported(checked_rate(sample_rate)):
+            raise LeakwiseError(cause)
+        judge = detector._judge.against(baseline)
+        stream = Stream(judge, sample_rate, recent_s=recent_s, keep_s=keep_s, min_leak_s=min_leak_s)
         if saved:
             stream.restore(saved)
         return stream
 
-    def learn_baseline(self, recordings: Recordings, **options: Unpack[ReadingOptions]) -> Baseline:
+    def learn_baseline(
+        self, recordings: Recordings, *, force: bool = False, **options: Unpack[ReadingOptions]
+    ) -> Baseline:
         """Learn what a sensor usually hears.
 
         Parameters
         ----------
         recordings : paths, folders, glob patterns or Results
             Of one place or one make of sensor, mostly without a leak. Any that get no verdict are logged and left out.
+        force : bool
+            Learn even if half of them are `leak`. That sound then becomes the usual one.
         **options
             Those of `leakwise.read`.
 
@@ -231,7 +241,7 @@ class Detector:
         -------
         Baseline
         """
-        return self.as_baseline(baseline_of(self._results(_listed(recordings), options)))
+        return self.as_baseline(baseline_of(self._results(_listed(recordings), options), force=force))
 
     def as_baseline(self, source: BaselineSource, **options: Unpack[ReadingOptions]) -> Baseline:
         """A baseline that suits this model, from a Baseline, the path of a saved one, or recordings to learn from."""
@@ -243,8 +253,12 @@ class Detector:
             if len(items) > 1:
                 raise LeakwiseError(f"{saved[0]} is a whole baseline. Give it alone, or give only recordings.")
             source = Baseline.load(saved[0])
-        self._judge.against(source)
-        return source
+        return check_baseline(source, self._for(source).recipe)
+
+    def with_baseline(self, source: BaselineSource | None, **options: Any) -> "tuple[Detector, Baseline | None]":
+        """The detector that judges against `source`, which only for the default can be another; and `as_baseline`."""
+        baseline = None if source is None else self.as_baseline(source, **options)
+        return self._for(baseline) if baseline else self, baseline
 
     def warm_up(self) -> None:
         """Compile and allocate now, so that the first request is as fast as the rest. Call it before forking."""
@@ -258,9 +272,9 @@ class Detector:
             soundfile.write(upload := io.BytesIO(), samples, rate, "PCM_16", format="WAV")
             Detector(self.model).score_file(upload.getvalue()).to_dict()
 
-    def _against(self, baseline: BaselineSource | None) -> Judge:
-        is_ready = baseline is None or isinstance(baseline, Baseline)
-        return self._judge.against(baseline if is_ready else self.as_baseline(baseline))  # type: ignore[arg-type]
+    def _for(self, baseline: Baseline) -> "Detector":
+        is_other_method = baseline.method != self.recipe.method and baseline.method in RECIPES
+        return _shipped(baseline.method) if self.is_default and is_other_method else self
 
     def _results(self, items: list[FilePath | Result], options: ReadingOptions) -> Iterator[Result]:
         yield from (item for item in items if isinstance(item, Result))
@@ -294,6 +308,9 @@ class Detector:
                     f"Choose the model: --model {other.method} or --model {recipe.method} (model= in Python)."
                 )
         return None
+
+
+_shipped = cache(Detector)
 
 
 def _listed(recordings: Recordings) -> list[FilePath | Result]:

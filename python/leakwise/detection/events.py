@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from leakwise.detection.result import Event, Segment
 from leakwise.model.verdicts import Verdict
+from leakwise.recipes.reasons import Reason, doubt
 
 _MISSED_SHARE = 1 / 3  # Of the time that a leak must last: this much more may lie between its segments.
 _LAPSE = 4  # An alarm that is neither confirmed nor cleared lapses after this many times what would clear it.
@@ -90,7 +92,7 @@ class Conclusion(NamedTuple):
     probability: float
     events: list[Event]
     typical: Segment  # The segment that best represents the verdict.
-    remark: str = ""  # What the segments show together, and none alone.
+    remark: Reason | None = None  # What the segments show together, and none alone.
 
 
 def conclude_recording(segments: Sequence[Segment], alarm: Alarm, channel: int) -> Conclusion:
@@ -102,7 +104,8 @@ def conclude_recording(segments: Sequence[Segment], alarm: Alarm, channel: int) 
         inside = [segment for segment in leaking if longest.start <= segment.start < longest.end]
         events = [run.event(channel) for run in runs]
         return Conclusion("leak", max(run.probability for run in runs), events, _typical(inside or segments))
-    never_stops = 2 * len(leaking) >= len(segments) and all(segment.verdict != "no_leak" for segment in segments)
+    is_contradicted = any(s.verdict == "no_leak" or s.doubt_code == "physical_units" for s in segments)
+    never_stops = 2 * len(leaking) >= len(segments) and not is_contradicted
     if alarm.is_too_soon and never_stops:
         probability = _mean_probability(leaking)
         event = Event(start=leaking[0].start, end=leaking[-1].end, channel=channel, probability=probability)
@@ -129,17 +132,24 @@ def _without_event(segments: Sequence[Segment], alarm: Alarm) -> Conclusion:
     leaking = [segment for segment in segments if segment.verdict == "leak"]
     suspects = [segment for segment in unsure if segment.may_be_leak]
     is_mostly_clear = 2 * len(clear) >= len(segments)
-    if is_mostly_clear and _has_stopped(leaking, segments) and not _may_have_lasted(segments, alarm):
-        remark = f"For {sum(s.heard_s for s in leaking):g} s it sounds like a leak, but that stops." if leaking else ""
+    is_over = not segments[-1].may_be_leak and _has_stopped(leaking, segments)
+    if is_mostly_clear and is_over and not _may_have_lasted(segments, alarm):
+        text = f"For {sum(segment.heard_s for segment in leaking):g} s it sounds like a leak, but that stops."
+        remark = Reason("stopped", text) if leaking else None
         return Conclusion("no_leak", _mean_probability(clear), [], _typical(clear), remark)
-    remark = ""
-    if leaking:
-        remark = (
-            f"For {sum(segment.heard_s for segment in leaking):g} s it sounds like a leak, but a leak must last "
-            f"{alarm.rise_s:g} s. Record for longer."
-        )
-    probability = _mean_probability(segments)
-    return Conclusion("unsure", probability, [], _typical(suspects or unsure or segments), remark)
+    remark = too_brief(leaking, alarm) if leaking else None
+    typical = _typical(suspects or unsure or segments)
+    return Conclusion("unsure", _mean_probability(segments), [], typical, remark)
+
+
+def too_brief(leaking: Sequence[Segment], alarm: Alarm) -> Reason:
+    """Why these `leak` segments make no event."""
+    bursts_s = [leaking[0].heard_s]
+    for before, segment in pairwise(leaking):
+        bursts_s.append(segment.heard_s + (bursts_s.pop() if segment.start - before.end < _ROUNDING_S else 0))
+    is_intermittent = len(bursts_s) > 1 and not alarm.is_too_soon
+    times = {"heard_s": sum(bursts_s), "longest_s": max(bursts_s), "needed_s": alarm.rise_s}
+    return doubt("comes_and_goes" if is_intermittent else "too_brief", **times)
 
 
 def _has_stopped(leaking: Sequence[Segment], segments: Sequence[Segment]) -> bool:
@@ -148,7 +158,7 @@ def _has_stopped(leaking: Sequence[Segment], segments: Sequence[Segment]) -> boo
         return True
     quiet_s = sum(s.heard_s for s in segments if s.start >= leaking[-1].end and s.verdict == "no_leak")
     is_rare = len(leaking) <= _CHANCE_SHARE * len(segments)
-    return leaking[-1] is not segments[-1] and (is_rare or quiet_s >= leaking[-1].end - leaking[0].start)
+    return is_rare or quiet_s >= leaking[-1].end - leaking[0].start
 
 
 def _may_have_lasted(segments: Sequence[Segment], alarm: Alarm) -> bool:

@@ -37,7 +37,8 @@ class Listener:
         all_valid = sum(counts) == valid.size
         live = windows.samples.reshape(-1, recipe.window) if all_valid else windows.samples[valid]
         members, rows = network_members(valid, recipe.microphones)
-        gains = None if self._gains is None else self._gains.repeat(counts)[:, None]
+        repeats = counts if len(counts) > 1 else 1  # NumPy multiplies by one number faster than by a column.
+        gains = None if self._gains is None else self._gains.repeat(repeats)[:, None]
         inputs, measures = recipe.analyse(live, members, gains)
         scores = self._network(inputs)[rows]
         if not all_valid:

@@ -1,41 +1,32 @@
 """A model with the baseline that it judges against."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from leakwise._support.errors import LeakwiseError
 from leakwise._support.records import from_record
-from leakwise.detection.baseline import Baseline
+from leakwise.detection.baseline import Baseline, ChannelBaseline
+from leakwise.detection.comparison import compare
 from leakwise.detection.result import Segment
-from leakwise.detection.rule import Rule, Weighting, guards_of
+from leakwise.detection.rule import Rule
 from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels
 from leakwise.model.file import Model
+from leakwise.reading.channel_labels import Label, differ_in_unit, matching_order
 from leakwise.recipes.base import Floats, Recipe
-from leakwise.recipes.evidence import (
-    BASELINE_SPREAD,
-    BROAD_EXCESS,
-    EXCESS,
-    EXCESS_DB,
-    FLOOR,
-    MISMATCH,
-    NETWORK,
-    SHORTFALL,
-    Evidence,
-)
+from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, Evidence
 
 
 class Judge:
     """Turns a segment's measures into its verdict. It holds no state."""
 
-    def __init__(self, model: Model, rule: Rule, baseline: Baseline | None, *, is_given: bool = False) -> None:
-        self.model, self.rule, self.recipe = model, rule, model.recipe
-        self.given = baseline if is_given else None  # The caller's baseline, where it is not the model's own.
-        self.knows_gain = is_given or rule.unknown_gain is None
-        self._baseline = baseline
-        if baseline and rule.unknown_gain and not is_given:
-            self._baseline = baseline.pooled.widened(rule.unknown_gain.spread_db)
-        self.own_network_gain = None if is_given else self.network_gains(1)  # For windows that belong to no channel.
+    def __init__(self, model: Model, rule: Rule, baseline: Baseline | None, *, given: Baseline | None = None) -> None:
+        """`given` is the caller's baseline, as it came. Without one, `baseline` is the model's own."""
+        self.model, self.rule, self.recipe, self.given, self._baseline = model, rule, model.recipe, given, baseline
+        self.knows_gain = given is not None or rule.unknown_gain is None
+        self.labels: Sequence[Label] = ()  # What a file calls its channels.
+        self.own_network_gain = None if given else self.network_gains(1)  # For windows that belong to no channel.
 
     @classmethod
     def of(cls, model: Model) -> "Judge":
@@ -43,19 +34,24 @@ class Judge:
         try:
             rule = from_record(model.rule, Rule)
             _check_rule(rule, model.recipe)
-            baseline = None if model.baseline is None else _suiting(Baseline.from_dict(model.baseline), model.recipe)
+            own = None if model.baseline is None else Baseline.from_dict(model.baseline)
+            own = own and check_baseline(own, model.recipe).expected
         except (LeakwiseError, ValueError) as error:
             raise LeakwiseError(f"The model {model.name} is damaged ({error}). Train or copy it again.") from error
-        return cls(model, rule, baseline)
+        if own and rule.unknown_gain:
+            own = own.pooled.widened(rule.unknown_gain.spread_db)
+        return cls(model, rule, own)
 
-    def against(self, baseline: Baseline | None) -> "Judge":
-        if baseline is None:
+    def against(self, baseline: Baseline | None, labels: Sequence[Label] = ()) -> "Judge":
+        if baseline is None and not labels:
             return self
-        return Judge(self.model, self.rule, _suiting(baseline, self.recipe), is_given=True)
-
-    @property
-    def weighting(self) -> Weighting:
-        return self.rule.weighting({EXCESS_DB: 0.0} if self.knows_gain else {})
+        used = baseline.expected if baseline else self._baseline
+        if used and len(labels) == len(used.channels) > 1:
+            order = matching_order(labels, [Label(channel.name, channel.unit) for channel in used.channels])
+            used = replace(used, channels=tuple(used.channels[index] for index in order))
+        judge = Judge(self.model, self.rule, used, given=baseline)
+        judge.labels = labels
+        return judge
 
     def refusal(self, channels: int) -> str | None:
         """Why a recording with this many channels cannot be judged, if it cannot."""
@@ -70,6 +66,10 @@ class Judge:
         """For a recording with this many channels. A model's own baseline serves any number, as one pooled channel."""
         baseline = self._baseline
         return baseline.pooled if baseline and len(baseline.channels) != channels else baseline
+
+    def usual(self, channel: int, channels: int) -> ChannelBaseline | None:
+        baseline = self.baseline(channels)
+        return baseline.channels[channel % len(baseline.channels)] if baseline else None
 
     def network_gains(self, channels: int) -> Floats | None:
         """What brings each channel's usual level to the one that the network was trained on; None if all are 1."""
@@ -88,45 +88,36 @@ class Judge:
         evidence = {FLOOR.name: spectrum.floor_db, **cues}
         if baseline := self.baseline(channels):
             own = channel % len(baseline.channels)
-            excess = baseline.excess(levels, own)
-            evidence |= {EXCESS.name: float(excess.rise), SHORTFALL: float(excess.fall)}
-            if self.knows_gain:
-                evidence[EXCESS_DB] = float(excess.db)
-                evidence[BASELINE_SPREAD] = baseline.channels[own].floor_spread_db
-                for name, value in ((MISMATCH, excess.furthest_db), (BROAD_EXCESS, excess.broad_db)):
-                    if math.isfinite(value):
-                        evidence[name] = float(value)
-        judgement = self.rule.judge(evidence, self.recipe)
+            evidence |= compare(spectrum, cues, baseline, own, is_own=self.knows_gain)
+            if self.labels:
+                evidence["other_units"] = float(differ_in_unit(self.labels[channel].unit, baseline.channels[own].unit))
+        verdict, probability, may_be_leak, doubt = self.rule.judge(evidence, self.recipe, is_given=bool(self.given))
         return Segment(
             start=span[0],
             end=span[1],
             heard_s=heard_s,
-            verdict=judgement.verdict,
-            probability=judgement.probability,
-            may_be_leak=judgement.may_be_leak,
-            doubt=judgement.doubt,
+            verdict=verdict,
+            probability=probability,
+            may_be_leak=may_be_leak,
+            doubt=doubt.text if doubt else "",
+            doubt_code=doubt.code if doubt else None,
             evidence=evidence,
             quiet_spectrum=spectrum,
         )
 
 
-def _suiting(baseline: Baseline, recipe: Recipe) -> Baseline:
-    bands = recipe.bands
+def check_baseline(baseline: Baseline, recipe: Recipe) -> Baseline:
+    bands, advice = recipe.bands, "Learn the baseline with the model that will use it."
     if baseline.method != recipe.method:
-        raise LeakwiseError(
-            f"The baseline is for the {baseline.method} method, and the model for {recipe.method}. "
-            "Learn the baseline with the model that will use it."
-        )
+        raise LeakwiseError(f"The baseline is for the {baseline.method} method, not for {recipe.method}. {advice}")
     if baseline.layout != (recipe.method, bands.range_hz, bands.count, bands.floor_from):
-        raise LeakwiseError("The baseline has other bands than the model. Learn it with the model that will use it.")
+        raise LeakwiseError(f"The baseline has other bands than the model. {advice}")
     return baseline
 
 
 def _check_rule(rule: Rule, recipe: Recipe) -> None:
     cues = {cue.name for cue in (EXCESS, NETWORK, *recipe.cues)}
-    if unknown := rule.guards.keys() - {guard.name for guard in guards_of(recipe)}:
-        raise ValueError(f"there is no guard {min(unknown)!r}")
-    for weighting in (rule.with_baseline, *([rule.unknown_gain.weighting] if rule.unknown_gain else [])):
+    for weighting in filter(None, (rule.with_baseline, rule.weighting({}), rule.sound)):
         if unknown := weighting.weights.keys() - cues:
             raise ValueError(f"there is no cue {min(unknown)!r}")
         if not 0.5 <= weighting.confidence < 1:

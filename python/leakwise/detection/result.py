@@ -1,7 +1,7 @@
 """What scoring returns. A recording that could not be judged never reads as "no leak"."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -12,6 +12,7 @@ from leakwise._support.errors import LeakwiseError
 from leakwise._support.records import AsNumbers, from_record, json_schema, to_record
 from leakwise.detection.spectrum import QuietSpectrum
 from leakwise.model.verdicts import Status, Verdict
+from leakwise.recipes.reasons import ReasonCode
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,8 +53,8 @@ class Segment:
         As in `Result`.
     may_be_leak : bool
         Whether it is a leak, or could be one at another gain or but for its `doubt`.
-    doubt : str
-        Why it is `unsure`, and what would settle it.
+    doubt, doubt_code : str
+        Why it is `unsure` and what would settle it; and the stable word for that, or None.
     evidence : dict
         The measures that the verdict rests on, by name.
 
@@ -73,6 +74,7 @@ class Segment:
     probability: float
     may_be_leak: bool
     doubt: str
+    doubt_code: ReasonCode | None = None
     evidence: dict[str, float]
     quiet_spectrum: QuietSpectrum
 
@@ -85,6 +87,8 @@ class ChannelResult:
     ----------
     channel : int
         Counted from 0.
+    name, unit : str
+        As a table or an instrument's file gives them; otherwise empty.
     status, verdict, probability, message, clipped, quiet_spectrum, excess_db
         As in `Result`, for this channel alone.
     evidence : dict
@@ -102,6 +106,8 @@ class ChannelResult:
     """
 
     channel: int
+    name: str = ""
+    unit: str = ""
     status: Status
     verdict: Verdict | None = None
     probability: float | None = None
@@ -130,8 +136,9 @@ class Result:
     verdict, probability
         "leak", "no_leak" or "unsure", and the probability of a leak if half of all recordings leaked. Both are None
         unless the status is "ok".
-    reasons : tuple of str
-        What the verdict rests on. For "unsure", the first says what would settle it.
+    reasons, reason_codes : tuple of str
+        What the verdict rests on, as sentences and as a stable word for each. The first supports the verdict; for
+        "unsure" it says what stands in the way, and what would settle it.
     message : str
         Why there is no verdict; beside a verdict, any damage, clipping, dead channel or simulated training.
     events : tuple of Event
@@ -161,6 +168,7 @@ class Result:
     probability: float | None = None
     message: str = ""
     reasons: tuple[str, ...] = ()
+    reason_codes: tuple[ReasonCode, ...] = ()
     events: tuple[Event, ...] = ()
     channels: tuple[ChannelResult, ...] = ()
     floor_db: float | None = None
@@ -186,15 +194,18 @@ class Result:
         values = {name: getattr(self, name) for name in self.__slots__}
         nested = to_record({name: values[name] for name in ("events", "channels", "quiet_spectrum")})
         start_time = self.start_time.isoformat() if self.start_time else None
-        return values | nested | {"start_time": start_time, "reasons": list(self.reasons)}
+        lists = {"reasons": list(self.reasons), "reason_codes": list(self.reason_codes)}
+        return values | nested | lists | {"start_time": start_time}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """The result that `to_dict` was called on."""
         try:
-            return from_record(stored, cls)
+            result = from_record(stored, cls)
         except ValueError as error:
             raise LeakwiseError(f"This is not a result as `Result.to_dict` gives it: {error}") from error
+        unrecorded: ReasonCode = "unrecorded"  # Version 0.2.0 stored no codes.
+        return replace(result, reason_codes=result.reason_codes or (unrecorded,) * len(result.reasons))
 
     @classmethod
     def json_schema(cls) -> dict[str, Any]:

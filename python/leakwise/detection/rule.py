@@ -1,43 +1,29 @@
 """The one rule that leads from a segment's evidence to a probability and a verdict."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from leakwise.detection.comparison import USUAL, changes_of_sensor, departures, is_one_place
 from leakwise.model.verdicts import Verdict
 from leakwise.recipes.base import Recipe
-from leakwise.recipes.evidence import (
-    BASELINE_SPREAD,
-    EXCESS,
-    EXCESS_DB,
-    MASKING_GUARDS,
-    MISMATCH,
-    NETWORK,
-    NETWORK_GUARD,
-    SENSOR_GUARDS,
-    UNHEARD,
-    Evidence,
-    Guard,
-)
+from leakwise.recipes.evidence import EXCESS_DB, NETWORK, Evidence
+from leakwise.recipes.guards import Range
+from leakwise.recipes.reasons import Reason, ReasonCode, doubt
 
-Range = tuple[float, float]
+_CLEARLY = 0.25  # Log-odds by which a sound must be unlike a leak to be cleared, or more like one than is usual.
+_MOST_CREDIT = 0.45  # A place that is usually far from a leak's sound need not come all the way to it.
+_LEAST_SHOWN = 0.6  # A verdict has passed more checks than its weights know of, so its probability is at least this.
+_DISAGREEMENTS: dict[Verdict, ReasonCode] = {"leak": "unlike_leak", "no_leak": "leak_like"}
 _STEP = 0.01  # Keeps an `unsure` probability, as it is printed, off the limits of the verdicts.
-
-NEEDS_BASELINE = (
-    "The sensor's gain is unknown, so its level cannot settle this. A baseline would: give recordings without a leak "
-    "to --baseline (baseline= in Python)."
-)
-TOO_CLOSE = (
-    "It lies between what is usual and what a leak would be. Record again, or give a baseline of this very place."
-)
-TOO_HIDDEN = "Noise, fades, dropouts or a slow sample rate hide too much of it to rule a leak out. Record again."
 
 
 class Judgement(NamedTuple):
     verdict: Verdict
     probability: float
-    may_be_leak: bool  # Whether it is one, or could be at another gain or with a guard lifted.
-    doubt: str  # Why the verdict is "unsure", and what would settle it.
+    may_be_leak: bool  # Whether it is one, or could be at another gain or but for its doubt.
+    doubt: Reason | None  # Why the verdict is "unsure", and what would settle it.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,26 +36,30 @@ class Weighting:
 
     def log_odds(self, evidence: Evidence) -> float:
         """A cue that the evidence lacks has no say."""
-        return self.bias + sum(weight * evidence.get(name, 0.0) for name, weight in self.weights.items())
+        return self.bias + sum([weight * evidence.get(name, 0.0) for name, weight in self.weights.items()])
+
+    def verdict(self, log_odds: float) -> Verdict:
+        if abs(log_odds) < math.log(self.confidence / (1 - self.confidence)):
+            return "unsure"
+        return "leak" if log_odds > 0 else "no_leak"
 
     def agreeing(self, probability: float, verdict: Verdict) -> float:
         """The nearest probability that `verdict` can have."""
+        limit = max(self.confidence, _LEAST_SHOWN)
         if verdict == "leak":
-            return max(probability, self.confidence)
+            return max(probability, limit)
         if verdict == "no_leak":
-            return min(probability, 1 - self.confidence)
-        reach = max(self.confidence - 0.5 - _STEP, 0.0)
+            return min(probability, 1 - limit)
+        reach = limit - 0.5 - _STEP
         return min(max(probability, 0.5 - reach), 0.5 + reach)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class UnknownGain:
-    """How a model judges a sensor that has no baseline, against the model's own."""
+    """How a model weighs a sensor that has no baseline, against the model's own."""
 
     weighting: Weighting = Weighting()
     spread_db: float = 0.0  # Of the gain, as a standard deviation.
-    # A verdict also needs the cues that no gain can change to lie on its side of this. So no gain can reverse it.
-    gain_free_middle: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,87 +68,60 @@ class Rule:
 
     with_baseline: Weighting = Weighting()
     unknown_gain: UnknownGain | None = None  # None where the model's own baseline is that of the user's sensor.
-    guards: dict[str, float] = field(default_factory=dict)  # The limit of each guard that is in use.
-    unheard_margin: float = 1.0  # Log-odds that `no_leak` must have to spare, were the whole segment unheard.
-    usual_mismatch_db: float = 6.0  # A spectrum whose every band is this close to the baseline is the usual one.
-    one_place_spread_db: float = 3.0  # A baseline that spreads more than this is of many places.
-    noisy_margin: float = 1.0  # Log-odds that a verdict must have to spare, were all of the spread beyond that.
+    # Of cues that no gain can change. Unless the baseline shows that the gain is the same, a verdict needs this on its
+    # side, so no gain can reverse it.
+    sound: Weighting | None = None
+    least_network: float | None = None  # The network's log-odds that `leak` needs.
+    dropped: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By verdict: doubts that cost it too much.
     usual: dict[str, dict[str, Range]] = field(default_factory=dict)  # By label and cue: 10th to 90th percentile.
 
     def weighting(self, evidence: Evidence) -> Weighting:
-        gain = self._unknown_gain(evidence)
-        return gain.weighting if gain else self.with_baseline
-
-    def judge(self, evidence: Evidence, recipe: Recipe) -> Judgement:
         """Evidence that holds `excess_db` was measured against a baseline of its own sensor."""
-        weighting, gain = self.weighting(evidence), self._unknown_gain(evidence)
+        return self.unknown_gain.weighting if self.unknown_gain and EXCESS_DB not in evidence else self.with_baseline
+
+    def judge(self, evidence: Evidence, recipe: Recipe, *, is_given: bool = False) -> Judgement:
+        weighting = self.weighting(evidence)
         log_odds = weighting.log_odds(evidence)
-        needed = math.log(weighting.confidence / (1 - weighting.confidence))
-        is_confident = abs(log_odds) >= needed
+        verdict = weighting.verdict(log_odds)
         leaning: Verdict = "leak" if log_odds > 0 else "no_leak"
-        margin, margin_doubt = self._margin(evidence, leaning)
-
-        may_be_leak = leaning == "leak" and is_confident
-        if gain:
-            may_be_leak = gain_free_part(weighting, evidence, recipe) >= gain.gain_free_middle
-            is_confident = is_confident and may_be_leak == (leaning == "leak")
-
-        # A recorder's fault is always worth naming, but what withholds `leak` only where it would have been one.
-        guards = self.tripped(evidence, recipe, leaning) if is_confident or leaning == "no_leak" else []
-        if guards:
-            doubt = guards[0].reason
-        elif not is_confident:
-            doubt = NEEDS_BASELINE if gain else TOO_CLOSE
-        elif abs(log_odds) < needed + margin:
-            doubt = NEEDS_BASELINE if gain else margin_doubt
-        else:
-            doubt = ""
-        verdict = "unsure" if doubt else leaning
+        dropped = self.dropped.get(leaning, ())
+        # What training found of the model's own baseline says nothing of one that the caller has given.
+        kept = list(changes_of_sensor(evidence, leaning)) if is_given and dropped else []
+        code = next((c for c in self.doubts(evidence, recipe, leaning) if c in kept or c not in dropped), None)
+        if verdict == "unsure" and not code:
+            code = "borderline" if EXCESS_DB in evidence else "needs_baseline"
         probability = 0.5 + 0.5 * math.tanh(log_odds / 2)
-        return Judgement(verdict, weighting.agreeing(probability, verdict), may_be_leak, doubt)
+        if not code:
+            return Judgement(verdict, weighting.agreeing(probability, verdict), verdict == "leak", None)
+        may_be_leak = "leak" in (verdict, self._sounds_like(evidence)) or code in ("changed", "another_place")
+        return Judgement("unsure", weighting.agreeing(probability, "unsure"), may_be_leak, doubt(code, **evidence))
 
-    def tripped(self, evidence: Evidence, recipe: Recipe, verdict: Verdict) -> list[Guard]:
-        """The guards that withhold `verdict` from this evidence."""
-        tripped = []
-        for guard in guards_of(recipe):
-            if guard.withholds != verdict:
+    def doubts(self, evidence: Evidence, recipe: Recipe, verdict: Verdict) -> Iterator[ReasonCode]:
+        """All that stands in the way of `verdict`. Those that name a cause come first."""
+        yield from changes_of_sensor(evidence, verdict)
+        has_baseline = EXCESS_DB in evidence
+        for guard in recipe.guards:
+            leak_range = guard.leak_at_one_place if guard.leak_at_one_place and is_one_place(evidence) else guard.leak
+            low, high = leak_range if verdict == "leak" else guard.no_leak
+            if low <= evidence.get(guard.cue, 0) <= high or (guard.needless_with_baseline and has_baseline):
                 continue
-            limit, value = self.guards.get(guard.name), evidence.get(guard.cue)
-            if limit is None or value is None:
-                continue
-            is_past = value > limit if guard.side == "above" else value < limit
-            if is_past and self._applies(guard, evidence):
-                tripped.append(guard)
-        return tripped
+            if verdict == "leak" or low <= evidence.get(USUAL + guard.cue, low) <= high:
+                yield guard.name
+        yield from departures(evidence, verdict)
+        is_vetoed = verdict == "leak" and self.least_network is not None and evidence[NETWORK.name] < self.least_network
+        if is_vetoed or self._sounds_like(evidence) not in (verdict, None):
+            yield _DISAGREEMENTS[verdict] if has_baseline else "needs_baseline"
 
-    def _applies(self, guard: Guard, evidence: Evidence) -> bool:
-        return {
-            "always": True,
-            "unusual": evidence.get(MISMATCH, math.inf) > self.usual_mismatch_db,
-            "unknown place": evidence.get(BASELINE_SPREAD, math.inf) > self.one_place_spread_db,
-            "unknown gain": self._unknown_gain(evidence) is not None,
-        }[guard.applies]
-
-    def _margin(self, evidence: Evidence, verdict: Verdict) -> tuple[float, str]:
-        """The log-odds that `verdict` must have to spare, and why."""
-        # What was not heard might have held a leak.
-        hidden = self.unheard_margin * evidence.get(UNHEARD, 0.0) if verdict == "no_leak" else 0.0
-        # Among places that differ, a leak at a quiet one is as loud as a noisy one without.
-        spread_db = evidence.get(BASELINE_SPREAD, 0.0)
-        beyond_one_place = 1 - self.one_place_spread_db / spread_db if spread_db > self.one_place_spread_db else 0.0
-        noisy = self.noisy_margin * beyond_one_place
-        return hidden + noisy, TOO_HIDDEN if hidden > noisy else TOO_CLOSE
-
-    def _unknown_gain(self, evidence: Evidence) -> UnknownGain | None:
-        return None if EXCESS_DB in evidence else self.unknown_gain
-
-
-def guards_of(recipe: Recipe) -> tuple[Guard, ...]:
-    """Those that name a cause come first, since the first that trips gives the reason."""
-    return *SENSOR_GUARDS, *recipe.guards, *MASKING_GUARDS, NETWORK_GUARD
-
-
-def gain_free_part(weighting: Weighting, evidence: Evidence, recipe: Recipe) -> float:
-    """The part of the log-odds that the sensor's gain cannot change."""
-    follow_gain = (EXCESS.name, NETWORK.name) if recipe.hears_level else (EXCESS.name,)
-    return sum(weight * evidence[name] for name, weight in weighting.weights.items() if name not in follow_gain)
+    def _sounds_like(self, evidence: Evidence) -> Verdict | None:
+        """By `sound`, or None where that has no say."""
+        if self.sound is None or evidence.get("same_gain"):
+            return None
+        log_odds = self.sound.log_odds(evidence)
+        usual = {name: evidence[USUAL + name] for name in self.sound.weights if USUAL + name in evidence}
+        if not is_one_place(evidence):
+            trained = self.usual.get("no_leak", {})
+            if any(name in trained and not trained[name][0] <= usual[name] <= trained[name][1] for name in usual):
+                return None  # Its limit does not carry over to sensors that usually sound so unlike the model's own.
+        elif usual and evidence["shift_db"] > 0:
+            log_odds -= min(0, max(self.sound.log_odds(usual) + _CLEARLY, -_MOST_CREDIT))
+        return "leak" if log_odds >= 0 else "no_leak" if log_odds < -_CLEARLY else "unsure"

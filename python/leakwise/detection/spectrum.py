@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
+from leakwise.recipes.base import Levels
 
-Levels = NDArray[np.float64]  # Decibels, with the bands on the last axis. NaN marks a band that was not recorded.
 _TEXT = re.compile(r"(\w+) ([\d.]+)-([\d.]+) Hz:([^/]*)/([^/]+)")
 
 
@@ -55,9 +55,7 @@ class QuietSpectrum:
 
     @property
     def floor_db(self) -> float:
-        """`total_db` of the floor's bands, in a tenth of the time that NumPy takes over so few."""
-        power = sum([10 ** (level / 10) for level in self.levels_db[self.floor_from :] if level is not None])
-        return 10 * math.log10(power) if power else math.nan
+        return power_db(self.levels_db[self.floor_from :])
 
     @property
     def layout(self) -> tuple[str, tuple[float, float], int, int]:
@@ -87,6 +85,12 @@ class QuietSpectrum:
 def stored_levels(levels: Iterable[float]) -> tuple[float | None, ...]:
     """Levels as strict JSON holds them."""
     return tuple([level if math.isfinite(level) else None for level in levels])
+
+
+def power_db(levels_db: Iterable[float | None]) -> float:
+    """`total_db` of one spectrum, in a tenth of the time that NumPy takes over so few bands."""
+    power = sum([10 ** (level / 10) for level in levels_db if level is not None])
+    return 10 * math.log10(power) if power else math.nan
 
 
 def total_db(levels: Levels) -> Levels:

@@ -54,7 +54,7 @@ class StreamState:
             if not unpacker.eof:
                 raise ValueError("it is cut short or too large")
             return from_record(json.loads(text), cls)
-        except (TypeError, ValueError, zlib.error) as error:
+        except (RecursionError, TypeError, ValueError, zlib.error) as error:
             raise LeakwiseError(
                 f"This is not what `Stream.state` gave ({error}). Start the stream without it."
             ) from error

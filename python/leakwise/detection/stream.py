@@ -19,6 +19,7 @@ from leakwise.detection.state import ChannelState, StreamState
 from leakwise.detection.summary import Scope, summarise
 from leakwise.detection.track import Scored, Track
 from leakwise.detection.windows import Windower, Windows, as_channels, checked_rate
+from leakwise.recipes.reasons import doubt
 
 DEFAULT_KEEP_S = 3600.0
 MAX_LEAK_S = 86_400.0
@@ -122,7 +123,7 @@ class Stream:
         while self._gaps[0][1] < self._origin_s - self._keep_s:
             self._gaps.popleft()
         self._samples = self._windows = 0
-        self._windower = Windower(self._recipe, self._rate)
+        self._windower = Windower(self._recipe, self._rate, self._windower)
 
     def result(self) -> Result:
         """The verdict now, over the last `recent_s` seconds of sound; once closed, the final result."""
@@ -134,9 +135,9 @@ class Stream:
         scope = Scope(since=since, is_live=True, gaps_s=gaps_s)
         silent_s = self._gaps[-1][1] - self._gaps[-1][0] if self._gaps and not self._samples else 0.0
         if self.alarm:
-            scope.doubt = "The channel that raised the alarm can no longer be judged. Check its sensor."
+            scope.doubt = doubt("sensor_lost")
         elif silent_s > self.elapsed_s - since - gaps_s:
-            scope.doubt = f"No sound has come for {silent_s:g} s. The next that does will settle it."
+            scope.doubt = doubt("no_sound", silent_s=silent_s)
         return self._summary(scope, {})
 
     def state(self) -> bytes:
@@ -190,8 +191,7 @@ class Stream:
             self._closed = True
         since = max(0.0, self.elapsed_s - self._keep_s)
         scope = Scope(since=since, gaps_s=self._gaps_since(since), notes=notes)
-        if is_partial:
-            scope.doubt = "Part of the recording could not be read, and a leak may lie there. Copy or export it again."
+        scope.doubt = doubt("partly_read") if is_partial else None
         return self._summary(scope, facts)
 
     def __enter__(self) -> "Stream":

@@ -1,4 +1,4 @@
-"""Channels' conclusions joined into one result, with its reasons in words."""
+"""Channels' conclusions joined into one result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from leakwise.detection.events import Conclusion, conclude_present, conclude_recording
-from leakwise.detection.faults import CAUSES, CLIPPED, INVALID, OVERSIZED, Faults
+from leakwise.detection.events import Conclusion, conclude_present, conclude_recording, too_brief
+from leakwise.detection.faults import CAUSES, CLIPPED, INVALID, Faults
+from leakwise.detection.grounds import grounds
 from leakwise.detection.judge import Judge
-from leakwise.detection.result import ChannelResult, Event, Result
+from leakwise.detection.result import ChannelResult, Event, Result, Segment
 from leakwise.detection.track import Scored, Track
 from leakwise.model.verdicts import Status
 from leakwise.recipes.base import Recipe
-from leakwise.recipes.evidence import BEYOND_FULL_SCALE, EXCESS_DB, FLOOR, UNITS_GUARD
+from leakwise.recipes.evidence import EXCESS_DB, FLOOR
+from leakwise.recipes.reasons import Reason, doubt
 
 SIMULATED = "This model was trained on simulated leaks only."
 _CLIPPED = "The signal is clipped, which distorts its level and spectrum. Lower the gain."
@@ -30,7 +32,7 @@ class Scope:
     is_live: bool = False  # The verdict now, rather than on a whole recording.
     gaps_s: float = 0.0
     must_last: bool = False  # The caller said how long a leak lasts, so a shorter recording cannot be `leak`.
-    doubt: str = ""  # Why nothing may be cleared.
+    doubt: Reason | None = None  # Why nothing may be cleared.
     notes: Sequence[str] = ()
 
 
@@ -49,8 +51,8 @@ def summarise(judge: Judge, tracks: Sequence[Track], scope: Scope, facts: dict[s
     clipped = any(channel.clipped for channel, _ in live)
     cautions = [f"Channel {c.channel}: {c.message}" if len(channels) > 1 else c.message for c in channels if c.message]
     cautions += [_CLIPPED] * clipped + [SIMULATED] * model.simulated
-    reasons = [conclusion.remark, *_where_heard(channels, best), *_grounds(conclusion)]
-    reasons += model.recipe.describe(best.evidence)
+    first, *further = grounds(conclusion, tracks[best.channel].usual)
+    reasons = first, *_where_heard(channels, best), *further, *model.recipe.describe(best.evidence)
     events = sorted((event for _, found in live for event in found.events), key=lambda e: (e.channel, e.start))
     return Result(
         status="ok",
@@ -58,7 +60,8 @@ def summarise(judge: Judge, tracks: Sequence[Track], scope: Scope, facts: dict[s
         verdict=best.verdict,
         probability=best.probability,
         message=" ".join([*scope.notes, *cautions]),
-        reasons=(*filter(None, reasons), *cautions),
+        reasons=tuple([reason.text for reason in reasons]),
+        reason_codes=tuple([reason.code for reason in reasons]),
         events=tuple(_merged(events, channels) if model.recipe.microphones > 1 else events),
         channels=channels,
         floor_db=best.evidence[FLOOR.name],
@@ -86,30 +89,18 @@ def _loudest(channels: Sequence[ChannelResult]) -> list[int]:
     return [channel.channel for channel in channels if _loudness_db(channel) > top_db - _SENSOR_SPREAD_DB]
 
 
-def _where_heard(channels: Sequence[ChannelResult], best: ChannelResult) -> list[str]:
+def _where_heard(channels: Sequence[ChannelResult], best: ChannelResult) -> list[Reason]:
     if best.verdict != "leak" or len(channels) == 1:
         return []
     loudest = _loudest([channel for channel in channels if channel.verdict == "leak"])
-    if len(loudest) > 1:
-        return [f"Channels {', '.join(map(str, loudest))} (counting from 0) hear the leak about equally."]
     others = [c for c in channels if c.verdict and c is not best]
-    if others and _loudest([best, *others]) == loudest:
-        return [f"The microphone or sensor on channel {best.channel} (counting from 0) hears the leak best."]
-    return [f"The leak is found on channel {best.channel} (counting from 0)."]
-
-
-def _grounds(conclusion: Conclusion) -> list[str]:
-    excess_db = conclusion.typical.evidence.get(EXCESS_DB)
-    grounds = [conclusion.typical.doubt] if conclusion.verdict == "unsure" else []
-    if excess_db is not None:
-        grounds.append(
-            f"Its noise floor is {abs(excess_db):.0f} dB {'under' if excess_db < 0 else 'over'} the baseline."
-        )
-    elif conclusion.verdict == "leak":
-        grounds.append("It sounds like a leak, and is as loud as one at any usual gain.")
-    elif conclusion.verdict == "no_leak":
-        grounds.append("It does not sound like a leak, and is quieter than one at any usual gain.")
-    return grounds
+    if len(loudest) > 1:
+        text = f"Channels {', '.join(map(str, loudest))} (counting from 0) hear the leak about equally."
+    elif others and _loudest([best, *others]) == loudest:
+        text = f"The microphone or sensor on channel {best.channel} (counting from 0) hears the leak best."
+    else:
+        text = f"The leak is found on channel {best.channel} (counting from 0)."
+    return [Reason("channel", text)]
 
 
 def _merged(events: Sequence[Event], channels: Sequence[ChannelResult]) -> list[Event]:
@@ -138,6 +129,7 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     first = times.searchsorted(scope.since) if scope.since else 0
     times, scores, faults = times[first:], scores[first:], faults[first:]
     windows: dict[str, Any] = {"channel": track.channel, "window_times": times, "window_scores": scores}
+    windows |= judge.labels[track.channel]._asdict() if judge.labels else {}
     provisional = track.unfinished() if scope.is_live and track.has_just_begun else []
     segments = tuple(segment for segment in (*track.segments, *provisional) if segment.end > scope.since)
     if not segments:
@@ -150,11 +142,8 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     invalid = int(np.count_nonzero(faults & INVALID)) if found & INVALID else 0
     lacking = sum(end > scope.since for end, _ in track.missing_band)
     is_mostly_lost = 2 * invalid > len(faults) or lacking > len(segments)
-    # The unit is the whole recording's, even where its quieter segments do not show it. A lone bang shows nothing.
-    oversized = sum(segment.evidence[BEYOND_FULL_SCALE] for segment in segments) if found & OVERSIZED else 0
-    lacks_unit = 2 * oversized >= len(segments) and not judge.knows_gain and not scope.is_live
-    if doubt := _doubt(conclusion, track, scope, is_mostly_lost, lacks_unit):
-        conclusion = conclusion._replace(verdict="unsure", remark=doubt, events=[])
+    if remark := _doubt(conclusion, segments, track, scope, is_mostly_lost):
+        conclusion = conclusion._replace(verdict="unsure", remark=remark, events=[])
     left_out = [f"{round(invalid * recipe.window_s, 1):g} s of {_causes(found)}"] if invalid else []
     left_out += [f"{lacking * recipe.segment_s:g} s in which the band cannot be heard"] if lacking else []
     left_out += [f"{round(scope.gaps_s, 1):g} s of gaps"] if scope.gaps_s else []
@@ -162,7 +151,7 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     result = ChannelResult(
         status="ok",
         verdict=conclusion.verdict,
-        probability=judge.weighting.agreeing(conclusion.probability, conclusion.verdict),
+        probability=judge.rule.weighting(typical.evidence).agreeing(conclusion.probability, conclusion.verdict),
         message=f"Left out: {'; '.join(left_out)}." if left_out else "",
         evidence=dict(typical.evidence),
         clipped=bool(found & CLIPPED),
@@ -174,15 +163,15 @@ def _channel(judge: Judge, track: Track, scope: Scope) -> tuple[ChannelResult, C
     return result, conclusion
 
 
-def _doubt(conclusion: Conclusion, track: Track, scope: Scope, is_mostly_lost: bool, lacks_unit: bool) -> str:
+def _doubt(
+    conclusion: Conclusion, segments: Sequence[Segment], track: Track, scope: Scope, is_mostly_lost: bool
+) -> Reason | None:
     """Why a verdict that the segments support cannot be given."""
-    if conclusion.verdict == "leak" and lacks_unit:
-        return UNITS_GUARD.reason
     if conclusion.verdict == "leak" and scope.must_last and track.alarm.is_too_soon:
-        return f"It sounds like a leak, but a leak must last {track.alarm.rise_s:g} s. Record for longer."
+        return too_brief([segment for segment in segments if segment.verdict == "leak"] or segments, track.alarm)
     if conclusion.verdict == "no_leak" and is_mostly_lost:
-        return "Most of the recording could not be judged. Check the recorder, and record again."
-    return scope.doubt if conclusion.verdict == "no_leak" else ""
+        return doubt("mostly_lost")
+    return scope.doubt if conclusion.verdict == "no_leak" else None
 
 
 def _causes(found: int) -> str:

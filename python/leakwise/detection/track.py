@@ -44,7 +44,8 @@ class Track:
     def __init__(self, judge: Judge, source_rate: float, channel: int, channels: int, alarm: Alarm) -> None:
         self._judge, self._recipe, self._source_rate = judge, judge.recipe, source_rate
         self.channel, self._channels = channel, channels
-        self.alarm = alarm
+        self.alarm, self.usual = alarm, judge.usual(channel, channels)
+        self._usual_db = np.array(self.usual.levels_db if self.usual else [None] * judge.recipe.bands.count, np.float64)
         self.windows: deque[Scored] = deque()
         self.segments: deque[Segment] = deque()
         self.missing_band: deque[tuple[float, str]] = deque()  # When, and why.
@@ -124,14 +125,15 @@ class Track:
             return None
         parts = self._previous.measures + stretch.measures if borrowed else stretch.measures
         measures = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        cues, levels = recipe.evidence(measures[-len(valid) :], self._source_rate)
+        clipped_share = len([fault for fault in stretch.faults if fault & CLIPPED]) / own
+        cues, levels = recipe.evidence(measures[-len(valid) :], self._source_rate, clipped_share, self._usual_db)
 
         median = min(max(sorted(valid)[len(valid) // 2], _LEAST_SCORE), 1 - _LEAST_SCORE)
         cues[NETWORK.name] = math.log(median / (1 - median))
         valid_share = len(valid) / (len(borrowed) + own)
         cues[UNHEARD] = 1 - (1 - cues.get(UNHEARD, 0.0)) * valid_share
         cues[BEYOND_FULL_SCALE] = float(max(stretch.faults) >= OVERSIZED)  # It is the highest flag.
-        cues[CLIPPED_SHARE] = len([fault for fault in stretch.faults if fault & CLIPPED]) / own
+        cues[CLIPPED_SHARE] = clipped_share
         span = stretch.times[0], stretch.times[-1] + recipe.window_s
         return self._judge.segment(cues, levels, self.channel, self._channels, span, own * recipe.window_s)
 

@@ -72,7 +72,7 @@ def _members_of_one_set(count: int, channels: int, microphones: int) -> tuple[ND
 class Windower:
     """Cuts one unbroken feed into windows, looking for a recorder's faults before it resamples."""
 
-    def __init__(self, recipe: Recipe, sample_rate: float) -> None:
+    def __init__(self, recipe: Recipe, sample_rate: float, before_gap: "Windower | None" = None) -> None:
         self._window, self._batch = recipe.window, recipe.batch
         self._step = recipe.window * sample_rate / recipe.sample_rate  # Source samples in a window.
         self._rate = sample_rate
@@ -82,9 +82,9 @@ class Windower:
             self._resampler = Resampler(sample_rate, recipe.sample_rate, keep_hz)
         self._margin = self._resampler.margin + 1 if self._resampler else 0
         self._kept: list[Floats] = []
-        self._first_kept = 0
-        self._windows_done = 0
-        self._seen = 0
+        self._loop_windows = recipe.min_valid_windows - 1  # A longer loop holds enough sound for a verdict.
+        self._recent: NDArray[np.uint64] = before_gap._recent if before_gap else np.empty((0, 0), np.uint64)
+        self._first_kept = self._windows_done = self._seen = 0
         self._next_edge = self._edge(1)
 
     def push(self, chunk: NDArray[np.generic], *, last: bool = False) -> Iterator[Windows]:
@@ -125,7 +125,9 @@ class Windower:
         while self._edge(stop) > usable:
             stop -= 1
         edges = [self._edge(window) - self._first_kept for window in range(first, stop + 1)]
-        faults = find_faults(source, edges, self._rate)
+        if not len(self._recent):
+            self._recent = np.zeros((len(source), self._loop_windows), np.uint64)
+        faults = find_faults(source, edges, self._rate, self._recent)
         count = (stop - first) * self._window
         if self._resampler:
             samples = self._resampler.resample(source, self._first_kept, first * self._window, count)

@@ -62,8 +62,7 @@ def evaluate(
     ...     evaluate(folder, "water")["recordings"]
     2
     """
-    detector = Detector(model)
-    baseline = None if baseline is None else detector.as_baseline(baseline, sample_rate=sample_rate)
+    detector, baseline = Detector(model).with_baseline(baseline, sample_rate=sample_rate)
     if out is not None:
         check_report_folder(Path(out), force=force)
     rows = read_labels(data)

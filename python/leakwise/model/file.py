@@ -18,12 +18,12 @@ from leakwise._support.outputs import check_output, replacing
 from leakwise._support.paths import FilePath
 from leakwise._support.records import from_record
 from leakwise.model.checks import check_graph, check_inputs
-from leakwise.model.migration import from_format_1
+from leakwise.model.migration import migrated
 from leakwise.model.runtime import Network
 from leakwise.recipes import make_recipe
 from leakwise.recipes.base import Floats, Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MODEL_BYTES = 256 << 20
 _DESCRIPTION, _WEIGHTS = "leakwise", "leakwise.weights"
 _SHIPPED = Path(_core.__file__).with_name("models")
@@ -152,7 +152,7 @@ def _described(network: Network, path: Path) -> Model:
         raise LeakwiseError(
             f"{path} has format {stored['format']}, newer than this leakwise reads ({FORMAT_VERSION}). Upgrade it."
         )
-    description = from_record(from_format_1(stored) if stored["format"] == 1 else stored, _Description)
+    description = from_record(migrated(stored), _Description)
     return Model(
         recipe=make_recipe(**description.recipe),
         network=network,

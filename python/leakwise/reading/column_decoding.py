@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leakwise.reading import limits
+from leakwise.reading import headings, limits
 from leakwise.reading.column_choice import choose_columns
 from leakwise.reading.columns import Column
 from leakwise.reading.decoding import INT24, Block, Decoded, FileFault, Request, block_frames, check_length, sample_type
@@ -29,7 +29,9 @@ def decode_columns(columns: list[Column], request: Request, row_of: RowOf = lamb
     blocks = _blocks(sound, _scales(sound, request.hints.dtype))
     start_time, offsets_s = _starts(sound)
     clock_time = next((column.start_time for column in columns if column.is_clock), None)
-    return Decoded(rate, len(sound), sound[0].length, blocks, start_time or clock_time, channel_offsets_s=offsets_s)
+    names, heading_units = zip(*(headings.split_unit(column.path) for column in sound), strict=True)
+    units = tuple(column.unit or unit for column, unit in zip(sound, heading_units, strict=True))
+    return Decoded(rate, len(sound), sound[0].length, blocks, start_time or clock_time, None, offsets_s, names, units)
 
 
 def _starts(sound: list[Column]) -> tuple[datetime | None, tuple[float, ...]]:

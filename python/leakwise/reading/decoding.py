@@ -113,6 +113,8 @@ class Decoded:
     start_time: datetime | None = None
     device: str | None = None
     channel_offsets_s: tuple[float, ...] = ()  # Empty if the channels start together.
+    channel_names: tuple[str, ...] = ()  # Both are empty if the format has none.
+    channel_units: tuple[str, ...] = ()
 
 
 def check_length(seconds: float, max_seconds: float | None) -> None:

@@ -59,6 +59,8 @@ class Recording:
         Whether the file holds, or held, what may be sound and was not read. `notes` says what.
     channel_offsets_s : tuple of float
         Each channel's start, in seconds after the earliest. The samples are not shifted.
+    channel_names, channel_units : tuple of str
+        As a table or an instrument's file states them. Audio has none.
 
     Examples
     --------
@@ -74,6 +76,8 @@ class Recording:
     notes: tuple[str, ...] = ()
     is_partial: bool = False
     channel_offsets_s: tuple[float, ...] = ()
+    channel_names: tuple[str, ...] = ()
+    channel_units: tuple[str, ...] = ()
 
     @property
     def duration_s(self) -> float:
@@ -91,7 +95,7 @@ class OpenRecording:
     channels : int
     frames : int or None
         Samples in each channel. None for compressed formats, whose headers can be wrong.
-    sample_rate, start_time, device, channel_offsets_s, notes, is_partial
+    sample_rate, start_time, device, channel_offsets_s, channel_names, channel_units, notes, is_partial
         As in `Recording`. Some damage shows only at the end, so look at the last two after the last block.
 
     Examples
@@ -110,6 +114,7 @@ class OpenRecording:
         self.start_time = start_time
         self.device = decoded.device
         self.channel_offsets_s = decoded.channel_offsets_s or (0.0,) * decoded.channels
+        self.channel_names, self.channel_units = decoded.channel_names, decoded.channel_units
         self._request, self._blocks = request, decoded.blocks
         self._spent = False
 
@@ -279,6 +284,8 @@ def read(
             notes=opened.notes,
             is_partial=opened.is_partial,
             channel_offsets_s=opened.channel_offsets_s,
+            channel_names=opened.channel_names,
+            channel_units=opened.channel_units,
         )
 
 

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.recipes.evidence import Cue, Evidence, Guard
+from leakwise.recipes.evidence import BELOW_BAND, COHERENCE, NETWORK, Cue, Evidence
+from leakwise.recipes.guards import Guard
+from leakwise.recipes.reasons import Reason
 
 Floats = NDArray[np.float32]
+Levels = NDArray[np.float64]  # Decibels, with the bands on the last axis. NaN marks a band that was not recorded.
 Inputs = dict[str, Floats]
 HELD_SHARE = 0.46  # Of a sample rate: a recorder's filter leaves the band intact up to here.
 
@@ -123,28 +126,31 @@ class Recipe(ABC):
 
         Each row of `members`, (n, microphones), lists the windows that the network hears together. With one microphone
         it is every window, in order. The inputs have n rows; the measures have m, and any further axes. `gains`,
-        (m, 1), multiply what the network hears and not the measures; they are None unless it `hears_level`.
+        (m, 1) or (1, 1), multiply what the network hears, not the measures; they are None unless it `hears_level`.
         """
 
     @abstractmethod
-    def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
+    def evidence(self, measures: Floats, rate: float, clipped: float, usual_db: Levels) -> tuple[Evidence, Levels]:
         """From the measures of one channel's valid windows in a segment: its cues, and its quiet spectrum.
 
         Every cue is finite, and `spread_db` is among them. The spectrum is in dB re full scale, with NaN for a band
-        that a recording at `source_rate` does not hold.
+        that a recording at `rate` does not hold. `clipped` is the share of the windows that are, and `usual_db` is the
+        baseline's spectrum, for cues of the added sound.
         """
 
-    def describe(self, evidence: Evidence) -> list[str]:
+    @classmethod
+    def remembered_cues(cls) -> list[str]:
+        """Those whose usual values a baseline keeps."""
+        compared = {BELOW_BAND.name, COHERENCE.name, *(g.cue for g in cls.guards if g.no_leak[1] < math.inf)}
+        return [cue.name for cue in (NETWORK, *cls.cues) if cue.towards_leak or cue.name in compared]
+
+    def describe(self, evidence: Evidence) -> list[Reason]:
         """The evidence in plain sentences."""
         return []
 
     def input_names(self) -> dict[str, tuple[str, ...]]:
         """By input, a name for each place along its first axis after the batch. Raw samples have none."""
         return {}
-
-    def input_in_words(self, name: str) -> str:
-        """One of `input_names`, for a technician."""
-        return name
 
     def missing_band(self, evidence: Evidence) -> str | None:
         """Why the band cannot be heard in the segment although its rate would hold it, if so."""

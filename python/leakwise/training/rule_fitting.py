@@ -1,6 +1,7 @@
 """Fitting the verdict rule to trials at held-out sites. What does not help there gets no say."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,14 +12,15 @@ from leakwise._support.errors import LeakwiseError
 from leakwise._support.logistic import fit_logistic, sigmoid
 from leakwise.datasets.splits import balanced_weights
 from leakwise.detection.result import Result
-from leakwise.detection.rule import Range, Rule, UnknownGain, Weighting, gain_free_part, guards_of
+from leakwise.detection.rule import Rule, UnknownGain, Weighting
 from leakwise.evaluation.figures import auc
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.recipes.base import Recipe
-from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, NETWORK_GUARD, Cue, Evidence
+from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, Cue, Evidence
+from leakwise.recipes.guards import Range
 from leakwise.training.trials import Trials
 
-_UNKNOWN_GAIN_CONFIDENCES = tuple(percent / 100 for percent in range(66, 96, 2))
+_UNKNOWN_GAIN_CONFIDENCES = tuple(percent / 100 for percent in range(60, 96))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,20 +94,23 @@ def fit_rule(recipe: Recipe, trials: Trials, settings: RuleSettings) -> Rule:
     shown = (FLOOR, NETWORK, *recipe.cues)
     rule = Rule(
         with_baseline=_fit_weighting(segments, (EXCESS, NETWORK), settings),
-        guards={guard.name: guard.limit for guard in guards_of(recipe) if guard is not NETWORK_GUARD},
         usual={
             label: {cue.name: segments.usual_range(cue.name, leak) for cue in shown}
             for label, leak in (("leak", True), ("no_leak", False))
         },
     )
-    rule = _without_costly_guards(rule, recipe, segments, settings.guard_cost)
+    if settings.gain_range_db:
+        gain_free = [cue for cue in recipe.cues if cue.towards_leak] + ([] if recipe.hears_level else [NETWORK])
+        sound = _fit_weighting(segments, gain_free, settings)
+        rule = replace(rule, sound=sound if sound.weights else None)
+    rule = _without_costly_doubts(rule, recipe, segments, settings.guard_cost)
     for confidence in settings.sureness:
         rule = replace(rule, with_baseline=replace(rule.with_baseline, confidence=confidence))
         right, wrong = segments.right_and_wrong(rule, recipe)
         if right >= settings.right_share * (right + wrong):
             break
     if NETWORK.name not in settings.leave_out:
-        rule = _with_network_guard(rule, recipe, segments, LabelledSegments.of(trials.other_sounds), settings)
+        rule = _with_least_network(rule, recipe, segments, LabelledSegments.of(trials.other_sounds), settings)
     if settings.gain_range_db:
         rule = _for_unknown_gain(rule, recipe, LabelledSegments.of(trials.unknown_gain), settings)
     return rule
@@ -122,7 +127,7 @@ def adjusted_rule(rule: Rule, recipe: Recipe, outcomes: Sequence[Outcome]) -> Ru
         shift -= slope / (1 + count / 4)  # The steepest that the slope can be, so no step overshoots.
     rule = replace(rule, with_baseline=replace(weighting, bias=weighting.bias + float(shift)))
     # So few recordings cannot show that a guard on `no_leak` is needless, and dropping one could hide a leak.
-    return _without_costly_guards(rule, recipe, segments, RuleSettings.guard_cost, verdicts=("leak",))
+    return _without_costly_doubts(rule, recipe, segments, RuleSettings.guard_cost, verdicts=("leak",))
 
 
 def _labelled_evidence(result: Result) -> list[Evidence]:
@@ -146,25 +151,26 @@ def _fit_weighting(segments: LabelledSegments, cues: Sequence[Cue], settings: Ru
     return Weighting(weights=weights, bias=bias)
 
 
-def _without_costly_guards(
+def _without_costly_doubts(
     rule: Rule, recipe: Recipe, segments: LabelledSegments, cost: float, verdicts: Sequence[str] = ("leak", "no_leak")
 ) -> Rule:
-    """Each guard is tried alone, on the segments that would get its verdict without any."""
-    unguarded = replace(rule, guards={})
-    said = np.array([unguarded.judge(evidence, recipe).verdict for evidence in segments.evidence])
-    kept = dict(rule.guards)
-    for guard in guards_of(recipe):
-        if guard.withholds not in verdicts:
-            continue
-        trips = [guard in rule.tripped(evidence, recipe, guard.withholds) for evidence in segments.evidence]
-        withheld = segments.weights * trips * (said == guard.withholds)
-        is_right = segments.leak == (guard.withholds == "leak")
-        if withheld[is_right].sum() - withheld[~is_right].sum() > cost * segments.weights[is_right].sum():
-            del kept[guard.name]
-    return replace(rule, guards=kept)
+    """Each guard, and each other doubt, is tried alone on the segments that would get a verdict without any."""
+    label_weights = {leak: segments.weights[segments.leak == leak].sum() for leak in (False, True)}
+    net_costs: Counter[tuple[str, str]] = Counter()
+    for evidence, leak, weight in zip(segments.evidence, segments.leak, segments.weights, strict=True):
+        verdict = rule.with_baseline.verdict(rule.with_baseline.log_odds(evidence))
+        if verdict in verdicts:
+            sign = 1 if leak == (verdict == "leak") else -1
+            for code in rule.doubts(evidence, recipe, verdict):
+                net_costs[code, verdict] += sign * weight / label_weights[verdict == "leak"]
+    dropped = dict(rule.dropped)
+    for (doubt, leaning), net_cost in net_costs.items():
+        if net_cost > cost:
+            dropped[leaning] = tuple(sorted({doubt, *dropped.get(leaning, ())}))
+    return replace(rule, dropped=dropped)
 
 
-def _with_network_guard(
+def _with_least_network(
     rule: Rule, recipe: Recipe, segments: LabelledSegments, others: LabelledSegments, settings: RuleSettings
 ) -> Rule:
     alarms = [evidence[NETWORK.name] for evidence in others.evidence if rule.judge(evidence, recipe).verdict == "leak"]
@@ -173,21 +179,15 @@ def _with_network_guard(
         return rule
     enough = sorted(alarms, reverse=True)[allowed] + 1e-6
     most = segments.quantile(NETWORK.name, True, settings.vetoed_leaks)
-    return replace(rule, guards=rule.guards | {NETWORK_GUARD.name: min(enough, most)})
+    return replace(rule, least_network=min(enough, most))
 
 
 def _for_unknown_gain(rule: Rule, recipe: Recipe, segments: LabelledSegments, settings: RuleSettings) -> Rule:
-    weighting = _fit_weighting(segments, [EXCESS, NETWORK, *(cue for cue in recipe.cues if cue.towards_leak)], settings)
-    gain_free = np.array([gain_free_part(weighting, evidence, recipe) for evidence in segments.evidence])
+    weighting = _fit_weighting(segments, (EXCESS, NETWORK), settings)
     unfitted = settings.unfitted.unknown_gain
     assert unfitted is not None
     for confidence in _UNKNOWN_GAIN_CONFIDENCES:
-        unknown_gain = replace(
-            unfitted,
-            weighting=replace(weighting, confidence=confidence),
-            gain_free_middle=float(segments.weights @ gain_free),
-        )
-        rule = replace(rule, unknown_gain=unknown_gain)
+        rule = replace(rule, unknown_gain=replace(unfitted, weighting=replace(weighting, confidence=confidence)))
         _, wrong = segments.right_and_wrong(rule, recipe)
         if wrong <= settings.wrong_share:
             break

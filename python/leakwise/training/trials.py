@@ -65,6 +65,6 @@ def baseline_for_model(model: Model, clips: Iterable[Clip]) -> Baseline:
     results = [outcome.result for outcome in score_clips(model, (clip for clip in clips if not clip.leak))]
     layouts = {tuple(c.status == "ok" for c in result.channels) for result in results if result.status == "ok"}
     if not layouts or (len(layouts) == 1 and all(*layouts)):
-        return baseline_of(results)
+        return baseline_of(results, force=True)
     singles = (replace(result, channels=(c,)) for result in results for c in result.channels if c.status == "ok")
-    return baseline_of(singles)
+    return baseline_of(singles, force=True)

@@ -13,13 +13,15 @@ from leakwise.detection.baseline import Baseline, ChannelBaseline
 from leakwise.detection.detector import BaselineSource, Detector
 from leakwise.detection.judge import Judge
 from leakwise.detection.result import ChannelResult, Result, Segment
-from leakwise.detection.rule import Range, Rule
+from leakwise.detection.rule import Rule
 from leakwise.detection.windows import Windower, network_members
 from leakwise.field.explanation.overview import Overview, Sketcher
 from leakwise.model.file import Model
 from leakwise.reading import ReadingOptions, open_recording
+from leakwise.reading.channel_labels import Label
 from leakwise.recipes.base import Floats
 from leakwise.recipes.evidence import EXCESS, EXCESS_DB, FLOOR, NETWORK, Cue
+from leakwise.recipes.guards import Range
 from leakwise.training.methods import restore
 
 
@@ -105,8 +107,7 @@ def explain(
     if out is not None:
         check_picture(Path(out), force=force)
         new_figure(1, 1)  # Learn now, not after the work, that matplotlib is missing.
-    detector = Detector(model)
-    baseline = None if baseline is None else detector.as_baseline(baseline, **options)
+    detector, baseline = Detector(model).with_baseline(baseline, **options)
     result = detector.score_file(source, baseline=baseline, min_leak_s=min_leak_s, **options)
     if result.status == "unreadable":
         raise UnreadableError(result.message)
@@ -114,19 +115,18 @@ def explain(
     segment = next((s for s in chosen.segments if s.evidence == chosen.evidence), None) if chosen else None
     shown = chosen.channel if chosen else channel or 0
     overview, windows = _listen(source, options, detector.model, result, shown, segment)
-    judge = Judge.of(detector.model).against(baseline)
+    judge = Judge.of(detector.model).against(baseline, [Label(c.name, c.unit) for c in result.channels])
     features: dict[str, float] = {}
     note = "Gradients were not asked for." if segment else "There is no verdict to explain."
     if gradients and segment:
         gains = judge.network_gains(len(result.channels))
         features, note = _features(detector.model, windows if gains is None else windows * gains[shown])
-    used = judge.baseline(len(result.channels)) if segment else None
     explanation = Explanation(
         result=result,
         model=detector.model,
         channel=chosen,
         segment=segment,
-        baseline=used.channels[shown % len(used.channels)] if used else None,
+        baseline=judge.usual(shown, len(result.channels)) if segment else None,
         overview=overview,
         findings=_findings(detector, segment) if segment else (),
         features=features,

@@ -17,6 +17,15 @@ _COLOURS = {"leak": LEAK_COLOUR, "no_leak": NO_LEAK_COLOUR, "unsure": UNSURE_COL
 _FEATURES_SHOWN, _MOST_POINTS = 10, 2000
 _LEAST_RANGE_DB, _MOST_RANGE_DB = 30, 90
 _LINE_INCHES = 0.2
+# What a water feature measures, by a part of its name; the first that fits. The rest measure loudness.
+_MEANINGS = {
+    "delta": "change",
+    "mfcc": "timbre",
+    "frequency": "pitch",
+    "skewness": "lopsidedness",
+    "kurtosis": "spikiness",
+    "factor": "spikiness",
+}
 
 
 def headline(explanation: Explanation) -> str:
@@ -29,7 +38,7 @@ def headline(explanation: Explanation) -> str:
 def sentences(explanation: Explanation) -> list[str]:
     """The recording's reasons, and a word on the channel shown if its own verdict differs."""
     result, channel = explanation.result, explanation.channel
-    lines = list(result.reasons) or [result.message]
+    lines = [*result.reasons, result.message] if result.message else list(result.reasons)
     if channel and channel.verdict != result.verdict:
         own = (channel.verdict or channel.status).replace("_", " ")
         lines.append(f"The panels show channel {channel.channel}, whose own result is: {own}.")
@@ -176,7 +185,14 @@ def _draw_features(axes: Any, explanation: Explanation) -> None:
         axes.set(xticks=[], yticks=[])
         return
     names, shares = zip(*list(explanation.features.items())[:_FEATURES_SHOWN], strict=True)
-    axes.barh(list(map(explanation.model.recipe.input_in_words, names)), 100 * np.array(shares), color="#34495e")
+    axes.barh(list(map(_in_words, names)), 100 * np.array(shares), color="#34495e")
     axes.invert_yaxis()
     axes.tick_params(labelsize=9)
     axes.set_xlabel("share of its sensitivity, %")
+
+
+def _in_words(name: str) -> str:
+    if " " in name:  # It is in words already.
+        return name
+    meaning = next((meaning for part, meaning in _MEANINGS.items() if part in name), "loudness")
+    return f"{meaning} ({name.replace('_', ' ')})"

@@ -2,19 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 from itertools import groupby, islice
 
-from leakwise.detection.judge import Judge
 from leakwise.field.survey.nights import Night, middle_night
 from leakwise.field.survey.placing import Place
 from leakwise.field.survey.usual import Usual
-from leakwise.model.file import load_model, shipped_models
 from leakwise.reading.tables import plain
-from leakwise.recipes.evidence import EXCESS, EXCESS_DB
 
 _FEWEST_LOGGERS = 4  # So that one which leaks is not the median.
 _FIRST_NIGHTS = 14  # Of each logger. Later leaks then leave the make's baseline as it was.
+_LOUD_RISE = 0.66  # In the make's spreads, beyond 3 dB.
 _STRONG_DB = 20.0  # Places with no leak differ by 10 dB and more.
 
 
@@ -28,11 +25,7 @@ class Make:
         return self.usual.compare([night])[0].excess_db
 
     def is_exceeded_by(self, night: Night) -> bool:
-        """Whether the verdict rule would call that level a leak, against this baseline."""
-        comparison = self.usual.compare([night])[0]
-        judge = _judge(night.bands[0] if night.bands else None)
-        evidence = {EXCESS.name: comparison.rise, EXCESS_DB: comparison.excess_db}
-        return judge.rule.judge(evidence, judge.recipe).verdict == "leak"
+        return self.usual.compare([night])[0].rise >= _LOUD_RISE
 
     def is_far_exceeded_by(self, night: Night) -> bool:
         return self.is_exceeded_by(night) and self.excess_db(night) >= _STRONG_DB
@@ -40,12 +33,6 @@ class Make:
     def is_well_over(self, night: Night) -> bool:
         """A loud site that falls so far under its make has lost its logger, not its leak."""
         return self.usual.compare([night])[0].is_fallen
-
-
-@cache
-def _judge(method: str | None) -> Judge:
-    """A table of results does not hold its model, so the rule is that of the method's shipped one."""
-    return Judge.of(load_model(method if method and method in shipped_models() else "water"))
 
 
 def learn_makes(places: Iterable[Place]) -> dict[str, Make]:

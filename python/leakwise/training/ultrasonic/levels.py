@@ -9,7 +9,7 @@ from leakwise.datasets.clips import Clip
 from leakwise.detection.rule import Rule, Weighting
 from leakwise.evaluation.outcomes import Outcome
 from leakwise.model.file import Model
-from leakwise.recipes.evidence import EXCESS, NETWORK, NETWORK_GUARD
+from leakwise.recipes.evidence import EXCESS, NETWORK
 from leakwise.training.trials import baseline_for_model, score_clips, trusting_its_baseline
 
 
@@ -22,7 +22,7 @@ class Levels:
     excess_weight: float = 2.0
     bias: float = -1.0
     network_weight: float = 0.15  # At its surest, the network is worth a decibel either way.
-    least_network: float = -4.0  # Under these log-odds, a rise is more likely the skirt of a machine's roar.
+    least_network: float = -7.0  # Under these log-odds `leak` is withheld. The network's never fall below -6.9.
     # Without a baseline the guards already keep out what a recorder could make itself, so the rule may be bold. A hiss
     # too loud for any recorder leaves the network undecided, so `leak` asks only that it is over `network_middle`.
     unknown_gain_confidence: float = 0.7
@@ -36,12 +36,11 @@ class Levels:
         if not self.pinned:
             return rule
         weights = {EXCESS.name: self.excess_weight, NETWORK.name: self.network_weight}
-        guards = rule.guards | {NETWORK_GUARD.name: self.least_network}
-        rule = replace(rule, with_baseline=Weighting(weights=weights, bias=self.bias), guards=guards)
+        rule = replace(rule, with_baseline=Weighting(weights=weights, bias=self.bias), least_network=self.least_network)
         if fitted := rule.unknown_gain:
             weighting = replace(fitted.weighting, confidence=self.unknown_gain_confidence)
-            middle = weighting.weights.get(NETWORK.name, 0.0) * self.network_middle
-            rule = replace(rule, unknown_gain=replace(fitted, weighting=weighting, gain_free_middle=middle))
+            sound = Weighting(weights={NETWORK.name: 1.0}, bias=-self.network_middle)
+            rule = replace(rule, unknown_gain=replace(fitted, weighting=weighting), sound=sound)
         return rule
 
 

@@ -14,17 +14,41 @@ from leakwise._support.errors import LeakwiseError
 from leakwise.dsp.arguments import as_samples
 from leakwise.dsp.core import kernels, plan
 from leakwise.dsp.spectra import PATTERN_BANDS, PATTERN_BLOCKS, patterns_plan
-from leakwise.recipes.base import Bands, Floats, Inputs, Recipe
-from leakwise.recipes.evidence import CLIPPED_SHARE, FLOOR, UNHEARD, Cue, Evidence, Guard
-from leakwise.recipes.ultrasonic.cues import COHERENT, EXTERNAL, GUARDS, LOUDEST_SELF_NOISE_DB, MEASURED, MIRROR
+from leakwise.recipes.base import Bands, Floats, Inputs, Levels, Recipe
+from leakwise.recipes.evidence import BELOW_BAND, CLIPPED_SHARE, COHERENCE, FLOOR, Cue, Evidence
+from leakwise.recipes.guards import ULTRASONIC_GUARDS, Guard
+from leakwise.recipes.reasons import Reason
+
+# Unrelated noise reaches about 0.17 by chance, and a jet in an echoing room seldom stays under 0.3.
+COHERENT = 0.3
+NO_PAIR = 0.01  # A microphone reads less only if there is no other to compare it with.
+# The noisiest recorders known make -43 dBFS in the band. Add 12 dB of gain, and 3 dB for a hump.
+LOUDEST_SELF_NOISE_DB = -28.0
+FAINTEST_JET_DB = -64.0  # Echoes can make a jet incoherent. Over a quiet recorder's noise, a faint one is this loud.
+# In the order in which the core's `summarise` gives them.
+MEASURED = (
+    Cue("spread_db", "band's unsteadiness", "dB"),
+    Cue("pulsing_db", "fall of the hiss between fast pulses", "dB"),
+    Cue("tone_db", "strongest tone in the band", "dB"),
+    Cue("comb_db", "ripple of a comb of tones, beyond noise's", "dB"),
+    Cue("lines_db", "depth between close spectral lines", "dB"),
+    Cue("peakiness_db", "peakiness beyond that of noise", "dB"),
+    COHERENCE,
+    Cue("cliff_db", "drop at the top of the audio range", "dB"),
+    Cue("shelf_db", "drop there from a level shelf", "dB"),
+    Cue("upper_db", "level in the middle of the band", "dBFS"),
+    Cue("total_db", "level of the whole sound", "dBFS"),
+    Cue("mirror", "likeness to an image of audible sound", "of 1"),
+    BELOW_BAND,
+)
+EXTERNAL = Cue("external", "hiss cannot be the recorder's own", "(1 is yes)")
+INTERNAL = Cue("internal", "hiss can only be the recorder's own", "(1 is yes)")
 
 # The patterns' transform is untapered, so loud audible sound spills into their band about 45 dB down. The evidence
 # therefore has a tapered spectrum of its own, from the first fifth of each frame.
 _TAPERED_SHARE = 5
 _SPECTRUM_BANDS = 12
-_MEASURED_NAMES = tuple(cue.name for cue in MEASURED)
 _TONE_DB, _BURSTS_DB = 15.0, 6.0  # From here they are worth a mention.
-_MUTED_DB = 18.0  # The hiss falls this far in most frames only if it is muted. Simulated plants read up to 15.
 # Signs of upsampling. Every slower rate in common use divides one of these.
 _SLOW_RATES = (44_100, 48_000, 64_000)
 _MIRRORED = 0.15  # True ultrasound reads about 0.
@@ -35,17 +59,13 @@ _EMPTY_BELOW_DB = 100.0  # Under the whole sound: more than any microphone's ran
 _DISTORTION_DB = 10.0  # Clipping puts less than this into the band, whereas a jet that clips is mostly in it.
 
 
-def _quiet_bands(band: tuple[float, float]) -> Bands:
-    return Bands((float(band[0]), float(band[1])), _SPECTRUM_BANDS, 0)
-
-
-def _hiss_plan(window: int, sample_rate: int, band: tuple[float, float]) -> _core.HissPlan:
-    size = window // _TAPERED_SHARE
+def _hiss_plan(window: int, sample_rate: int, bands: Bands) -> _core.HissPlan:
+    size, band = window // _TAPERED_SHARE, bands.range_hz
     low, high = (round(edge * (size / sample_rate)) for edge in band)
     taper = np.hanning(size + 1)[:-1]
     taper *= math.sqrt(2 * (high - low) / np.mean(taper**2))  # Each bin of flat noise reads as the whole band's power.
     groups = (size // 2 + 1) // _core.HISS_GROUP
-    edges = [min(round(hz * low / band[0] / _core.HISS_GROUP), groups) for hz in _quiet_bands(band).edges_hz]
+    edges = [min(round(hz * low / band[0] / _core.HISS_GROUP), groups) for hz in bands.edges_hz]
     # Only these would leave images in the band.
     slow_rates = [round(rate * low / band[0]) for rate in _SLOW_RATES if 1.5 * band[0] < rate < 1.7 * band[1]]
     return kernels().hiss(taper.astype(np.float32), (low, high), edges, slow_rates, COHERENT)
@@ -56,8 +76,8 @@ class UltrasonicRecipe(Recipe):
     """Frames of several microphones, heard in `band` (Hz), which the paper's weighting multiplies by `gain`."""
 
     method: ClassVar[str] = "ultrasonic"
-    cues: ClassVar[tuple[Cue, ...]] = (*MEASURED, EXTERNAL)
-    guards: ClassVar[tuple[Guard, ...]] = GUARDS
+    cues: ClassVar[tuple[Cue, ...]] = (*MEASURED, EXTERNAL, INTERNAL)
+    guards: ClassVar[tuple[Guard, ...]] = ULTRASONIC_GUARDS
     adapts_network: ClassVar[bool] = True
     claims_rates_from: ClassVar[float] = 88_200
 
@@ -94,7 +114,7 @@ class UltrasonicRecipe(Recipe):
 
     @cached_property
     def bands(self) -> Bands:
-        return _quiet_bands(self.band)
+        return Bands((float(self.band[0]), float(self.band[1])), _SPECTRUM_BANDS, 0)
 
     def inputs(self, windows: Floats) -> Inputs:
         singles = windows.reshape(-1, self.window)
@@ -105,26 +125,24 @@ class UltrasonicRecipe(Recipe):
         measures = self._hiss.measure(as_samples(windows), rms, spectrum, self._scales, members)
         return self._arranged(rms, spectrum, members), measures
 
-    def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
+    def evidence(self, measures: Floats, rate: float, clipped: float, usual_db: Levels) -> tuple[Evidence, Levels]:
         values = self._hiss.summarise(measures).tolist()
         floor_db, *measured = values[_SPECTRUM_BANDS:]
-        cues = dict(zip(_MEASURED_NAMES, measured, strict=True))
+        cues = {cue.name: value for cue, value in zip(MEASURED, measured, strict=True)}
         cues[EXTERNAL.name] = float(cues["coherence"] >= COHERENT or floor_db > LOUDEST_SELF_NOISE_DB)
-        cues[UNHEARD] = float(cues["pulsing_db"] > _MUTED_DB)
+        cues[INTERNAL.name] = float(NO_PAIR < cues["coherence"] < COHERENT and floor_db <= FAINTEST_JET_DB)
         return cues, np.array(values[:_SPECTRUM_BANDS])
 
-    def describe(self, evidence: Evidence) -> list[str]:
-        sentences = [
-            f"The steady hiss from {self._band_name} is at {evidence[FLOOR.name]:.0f} dBFS, and the whole sound at "
-            f"{evidence['total_db']:.0f} dBFS."
-        ]
+    def describe(self, evidence: Evidence) -> list[Reason]:
+        floor = f"The steady hiss from {self._band_name} is at {evidence[FLOOR.name]:.0f} dBFS"
+        reasons = [Reason("floor", f"{floor}, and the whole sound at {evidence['total_db']:.0f} dBFS.")]
         if evidence["coherence"] >= COHERENT:
-            sentences.append("Two microphones hear the same ultrasound, so it is not their own noise.")
+            reasons.append(Reason("coherent", "Two microphones hear the same ultrasound, so it is not their own."))
         if evidence["tone_db"] >= _TONE_DB:
-            sentences.append("The band also holds a tone, as from a motor drive or a bearing, which is not counted.")
-        if evidence["spread_db"] >= _BURSTS_DB:
-            sentences.append(f"Bursts lift the band by {evidence['spread_db']:.0f} dB; a leak is what lies between.")
-        return sentences
+            reasons.append(Reason("tones_left_out", "The band also holds a tone, as from a drive, which is left out."))
+        if (lift_db := evidence["spread_db"]) >= _BURSTS_DB:
+            reasons.append(Reason("bursts", f"Bursts lift the band by {lift_db:.0f} dB; a leak is what lies between."))
+        return reasons
 
     def input_names(self) -> dict[str, tuple[str, ...]]:
         khz = np.linspace(*self.band, PATTERN_BANDS + 1) / 1000
@@ -135,7 +153,7 @@ class UltrasonicRecipe(Recipe):
 
     def missing_band(self, evidence: Evidence) -> str | None:
         advice = f"Record at {self.lowest_rate:g} Hz or more, unfiltered."
-        if evidence[MIRROR.name] > _MIRRORED:
+        if evidence["mirror"] > _MIRRORED:
             return (
                 f"The band from {self._band_name} holds only a mirror image of audible sound: the recording was "
                 f"upsampled from a slower one. {advice}"
@@ -170,7 +188,7 @@ class UltrasonicRecipe(Recipe):
     @property
     def _hiss(self) -> _core.HissPlan:
         """Not kept on the recipe, which must pickle."""
-        return plan(_hiss_plan, self.window, self.sample_rate, self.band)
+        return plan(_hiss_plan, self.window, self.sample_rate, self.bands)
 
     @property
     def _band_name(self) -> str:

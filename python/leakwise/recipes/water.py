@@ -13,29 +13,39 @@ from leakwise._support.errors import LeakwiseError
 from leakwise.dsp import TFD_NAMES, spectrogram, water_inputs
 from leakwise.dsp.core import kernels
 from leakwise.dsp.water import water_feature_names
-from leakwise.recipes.base import HELD_SHARE, Bands, Floats, Inputs, Recipe
-from leakwise.recipes.evidence import UNHEARD, Cue, Evidence, Guard
-from leakwise.recipes.water import wording
-from leakwise.recipes.water.comb import comb_db
+from leakwise.recipes.base import HELD_SHARE, Bands, Floats, Inputs, Levels, Recipe
+from leakwise.recipes.evidence import FLOOR, NETWORK, UNHEARD, Cue, Evidence
+from leakwise.recipes.guards import WATER_GUARDS, Guard
+from leakwise.recipes.reasons import Reason
 
 _RUMBLE_HZ = 60.0  # Below this, sensors and the ground differ more than leaks do.
 _FLOOR_BANDS = 8  # About a third of an octave each.
 _FEWEST_FLOOR_BANDS = 5  # What a recording at 2000 Hz holds of them.
 _NARROWEST_BAND_HZ = 100
-_KURTOSIS = TFD_NAMES.index("kurtosis") - len(TFD_NAMES)  # Among the features, which end with these.
-# In the order in which cpp/kernels/steady_noise.cpp gives them.
-_STEADY_NOISE_CUES = (
-    "hiss_share_db",
-    "wander_db",
-    "spread_db",
-    "tone_share",
-    "hum_share",
-    "top_share_db",
-    "depth_db",
-    "ringing_db",
-    "fade_db",
-    UNHEARD,
-    "flicker",
+# Among the features, which end with these.
+_KURTOSIS, _PEAK = (TFD_NAMES.index(name) - len(TFD_NAMES) for name in ("kurtosis", "max_abs"))
+_LEAST_TONE_SHARE = 0.01  # Noise alone seems to hold up to this much.
+# In the order in which cpp/kernels/steady_noise.cpp gives them, after the levels and the unheard share.
+_MEASURED = (
+    Cue("hiss_share_db", "hiss, against the whole sound", "dB"),
+    # Steadiness tells a leak from rain, but between pipes it mostly tells night from day. So it only guards.
+    Cue("wander_db", "wandering of the level", "dB"),
+    Cue("spread_db", "loud moments over quiet ones", "dB"),
+    Cue("tone_share", "share of tones in the hiss", ""),
+    Cue("hum_share", "share of tones in the whole sound", ""),
+    Cue("depth_db", "deepest hole in the spectrum", "dB"),
+    Cue("ringing_db", "ringing of the pipe", "dB"),
+    Cue("fade_db", "change of all bands together", "dB"),
+    Cue("flicker", "coming and going of each added pitch", ""),
+    Cue("added_wander_db", "wandering of the added sound", "dB"),
+)
+_DERIVED = (
+    # A leak's noise buries what a quiet pipe lets through: knocks, passing sounds and faint tones.
+    Cue("floor_over_peak_db", "noise floor, against the peaks", "dB", +1),
+    Cue("tones_db", "tones, against the hiss", "dB", -1),
+    Cue("airborne_db", "likeness to rain or machinery", "dB"),
+    Cue("kurtosis", "spikiness of the calm moments", ""),
+    Cue("constancy", "swell of single bands, against the floor's", ""),
 )
 
 
@@ -44,8 +54,8 @@ class WaterRecipe(Recipe):
     """With `band = []` the network's inputs are the paper's."""
 
     method: ClassVar[str] = "water"
-    cues: ClassVar[tuple[Cue, ...]] = wording.CUES
-    guards: ClassVar[tuple[Guard, ...]] = wording.GUARDS
+    cues: ClassVar[tuple[Cue, ...]] = (*_DERIVED, *_MEASURED)
+    guards: ClassVar[tuple[Guard, ...]] = WATER_GUARDS
 
     sample_rate: int = 8000
     window: int = 4000
@@ -119,38 +129,50 @@ class WaterRecipe(Recipe):
         return {"raw": raw, "features": features}
 
     def analyse(self, windows: Floats, members: NDArray[np.intp], gains: Floats | None) -> tuple[Inputs, Floats]:
-        """The measures are each window's spectrogram, with one more column that holds the window's kurtosis."""
+        """The measures are each window's spectrogram, with one more column: the window's kurtosis, then its peak."""
         bins = self._edge_bins[0], self._edge_bins[-1] + 1
         measures = spectrogram(windows, self.window // 2, self.window // 4, n_fft=self._n_fft, bins=bins)
         inputs = self.inputs(windows if gains is None else windows * gains)
-        measures[..., -1] = inputs["features"][:, _KURTOSIS, None]
+        level = windows.std(axis=1) if self.unit_level else 1 if gains is None else 1 / gains[:, 0]
+        measures[:, 0, -1] = inputs["features"][:, _KURTOSIS]
+        measures[:, 1, -1] = inputs["features"][:, _PEAK] * level
         return inputs, measures
 
-    def evidence(self, measures: Floats, source_rate: float) -> tuple[Evidence, NDArray[np.float64]]:
+    def evidence(self, measures: Floats, rate: float, clipped: float, usual_db: Levels) -> tuple[Evidence, Levels]:
         bands = self.bands
-        held = bisect_right(self._edge_bins, self._bin(HELD_SHARE * source_rate)) - 1
+        held = bisect_right(self._edge_bins, self._bin(HELD_SHARE * rate)) - 1
         edges = [edge - self._edge_bins[0] for edge in self._edge_bins[: held + 1]]
-        values = kernels().steady_noise(measures, edges, bands.floor_from).tolist()
-        levels_db = np.array(values[:held] + [math.nan] * (bands.count - held))
-        evidence = dict(zip(_STEADY_NOISE_CUES, values[held:], strict=True))
-        # Either sign of a leak in a pipe makes up for the other: ringing, or as steady a level as noise can have.
-        evidence[wording.AIRBORNE.name] = evidence["wander_db"] - evidence["ringing_db"] / 2
-        # A low rank, as for the levels: passing knocks do not count.
-        evidence[wording.KURTOSIS.name] = sorted(measures[:, 0, -1].tolist())[len(measures) // 3]
-        evidence[wording.COMB.name] = comb_db(measures[..., :-1], self._edge_bins[0], self.sample_rate / self._n_fft)
-        # A leak may lie wholly in the bands that a slow recording lacks.
-        held_share = (held - bands.floor_from) / _FLOOR_BANDS
-        evidence[UNHEARD] = 1 - (1 - evidence[UNHEARD]) * held_share
-        return evidence, levels_db
+        values = kernels().steady_noise(measures, edges, bands.floor_from, usual_db).tolist()
+        evidence = {cue.name: value for cue, value in zip(_MEASURED, values[held + 1 :], strict=True)}
+        kurtoses, peaks = map(sorted, measures[:, :2, -1].T.tolist())
+        floor = sum([10 ** (level / 10) for level in values[bands.floor_from : held]])
+        evidence |= {
+            "kurtosis": kurtoses[len(kurtoses) // 3],  # A low rank, as for the levels: passing knocks do not count.
+            "floor_over_peak_db": 10 * math.log10(floor / (peaks[-2:][0] ** 2 + 1e-30)),  # Nor does one bang.
+            UNHEARD: max(values[held], evidence["tone_share"]),
+            # A siren passes through each band in turn, while their sum stays as it is.
+            "constancy": evidence["fade_db"] / (evidence["spread_db"] + 1e-6),
+            "tones_db": 10 * math.log10(evidence["tone_share"] + _LEAST_TONE_SHARE),
+            # Either sign of a leak in a pipe makes up for the other: ringing, or as steady a level as noise can have.
+            "airborne_db": evidence["wander_db"] - evidence["ringing_db"] / 2,
+            # A leak that clips is mostly hiss. Where hum or rumble clips, the hiss is a small part of the sound.
+            "overdrive_db": -evidence["hiss_share_db"] if clipped > 0.5 else 0.0,
+        }
+        return evidence, np.array(values[:held] + [math.nan] * (bands.count - held))
 
-    def describe(self, evidence: Evidence) -> list[str]:
-        return wording.describe(evidence, self.hiss_band)
+    def describe(self, evidence: Evidence) -> list[Reason]:
+        band, hum_share = "{:g}-{:g} Hz".format(*self.hiss_band), evidence["hum_share"]
+        heard = "a leak" if evidence[NETWORK.name] >= 0 else "no leak"
+        reasons = [
+            Reason("floor", f"In the quiet stretches the noise floor at {band} is {evidence[FLOOR.name]:.0f} dBFS."),
+            Reason("network", f"The network hears {heard} most of the time."),
+        ]
+        if hum_share > 0.5:
+            reasons.append(Reason("tones_left_out", f"Tones, which are left out, carry {hum_share:.0%} of the sound."))
+        return reasons
 
     def input_names(self) -> dict[str, tuple[str, ...]]:
         return {"features": self.feature_names}
-
-    def input_in_words(self, name: str) -> str:
-        return wording.feature_in_words(name)
 
     def _is_band(self, band: tuple[float, ...]) -> bool:
         if len(band) != 2 or not all(isinstance(edge, int | float) for edge in band):
