@@ -1,5 +1,7 @@
 """The `leakwise` command. Each subcommand's module imports what it needs only when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -46,3 +48,4 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="leakwise")
 def main() -> None:
     """Tell from sound whether a pipe leaks."""
+    atexit.register(gc.freeze)  # Searching the libraries' objects for garbage at exit takes a fifth of a short run.
