@@ -26,9 +26,9 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=1024>)
 
 if(LEAKWISE_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Module)
 else()
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  find_package(Python 3.14 REQUIRED COMPONENTS Interpreter)
 endif()
 
 function(find_python_package name variable)

@@ -143,7 +143,7 @@ def lines(row: Row, found: Sequence[Answer]) -> Iterator[list[str]]:
         for verdicts in ([a.verdict for a in part], [a.plain for a in part]):
             for verdict in ("leak", "no_leak", "unsure"):
                 cells.append(percent(part, [said == verdict for said in verdicts], interval=not row.spoiler))
-            cells.append(percent(part, list(map(Answer.is_wrong, part, verdicts)), interval=True))
+            cells.append(percent(part, list(map(Answer.is_wrong, part, verdicts, strict=True)), interval=True))
         is_reversed = [a.was_right and a.is_wrong(a.verdict) for a in part]
         yield [*cells[:9], percent(part, is_reversed, interval=False) if row.spoiler else "", *cells[9:]]
 
@@ -165,7 +165,7 @@ def guard_lines(table: Sequence[tuple[Row, Sequence[Answer]]]) -> Iterator[list[
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     for cells in (headings, ["-" * width for width in widths], *rows):
-        print("| " + " | ".join(map(str.ljust, cells, widths)) + " |")
+        print("| " + " | ".join(map(str.ljust, cells, widths, strict=True)) + " |")
     print()
 
 

@@ -28,7 +28,7 @@ def nights(record):
     [
         ("nights.zip", "zip://{}::nights.zip"),
         ("zip://**::nights.zip", "zip://{}::nights.zip"),
-        ("tar://::nights.tar", "tar://./{}::nights.tar"),
+        ("tar://::nights.tar", "tar://{}::nights.tar"),
         ("memory://store/in", "memory://store/in/{}"),
         ("memory://store/nights.zip", "zip://{}::memory://store/nights.zip"),
     ],

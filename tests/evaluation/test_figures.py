@@ -56,7 +56,7 @@ def test_the_logistic_fit_equals_scikit_learns_and_obeys_signs():
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     leak = x @ [1, -1] + rng.standard_normal(200) > 0.3
     slopes, bias = fit_logistic(x, leak, np.ones(200), ridge=0.05)
-    reference = LogisticRegression(C=1 / (0.05 * 200), tol=1e-9).fit(x, leak)
+    reference = LogisticRegression(alpha=0.05 * 200, tol=1e-9).fit(x, leak)
     np.testing.assert_allclose([*slopes, bias], [*reference.coef_[0], *reference.intercept_], atol=1e-4)
     assert fit_logistic(x, leak, np.ones(200), signs=[1, 1])[0][1] == 0
 

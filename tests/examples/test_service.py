@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import jsonschema
 import numpy as np
 import pytest
@@ -37,7 +37,7 @@ def serving(database):
         )
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     try:
-        with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+        with httpx2.Client(base_url=address, timeout=120, trust_env=False) as client:
             yield client
     finally:
         server.kill()

@@ -1,11 +1,10 @@
 """Dataclasses to and from strict JSON, checked against their annotations."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-T = TypeVar("T")
 _NUMBERS = {"type": "array", "items": {"type": ["number", "null"]}}
 
 
@@ -16,7 +15,7 @@ def to_record(value: Any) -> Any:
     return msgspec.json.decode(msgspec.json.encode(value, enc_hook=np.ndarray.tolist))
 
 
-def from_record(record: Any, kind: type[T]) -> T:
+def from_record[T](record: Any, kind: type[T]) -> T:
     """Raises ValueError, naming the field, for a value of the wrong type."""
     import msgspec
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from leakwise._support.errors import LeakwiseError
 
-T = TypeVar("T")
 
-
-def from_settings(kind: type[T], settings: Mapping[str, Any], section: str) -> T:
+def from_settings[T](kind: type[T], settings: Mapping[str, Any], section: str) -> T:
     """Build the dataclass `kind`, refusing unknown names and values of another type than the default's."""
     defaults = {field.name: field.default for field in fields(kind)}  # type: ignore[arg-type]
     values = {name: _frozen(value) for name, value in settings.items()}

@@ -29,7 +29,7 @@ class Content(NamedTuple):
         return f"{self.size} {self.head} {self.body}"
 
     @classmethod
-    def from_text(cls, text: str) -> "Content":
+    def from_text(cls, text: str) -> Content:
         size, head, body = text.split()
         return cls(int(size), head, body)
 

@@ -45,7 +45,7 @@ def _split(task: Task, at: int) -> tuple[Task, Task, Task]:
 
 def dispatch(
     job: Job, entries: Iterable[Entry], jobs: int | None, scheduler: str | None, *, ordered: bool
-) -> Generator[list[tuple[Entry, Any]], None, None]:
+) -> Generator[list[tuple[Entry, Any]]]:
     """Yield batches of entries with what `job` made of each: in the order given, or as they finish."""
     fresh = batched(entries)
     first = next(fresh, None)

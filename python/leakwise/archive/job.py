@@ -83,7 +83,7 @@ def batched(entries: Iterable[Entry]) -> Iterator[Task]:
 class Job:
     """Scores files into Results or, given `per`, into Outcomes."""
 
-    detector: "Detector"
+    detector: Detector
     options: dict[str, Any]  # For `score_file`.
     per: str | None
     timeout_s: float

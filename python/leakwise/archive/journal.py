@@ -69,7 +69,7 @@ def journal_path(out: Path) -> Path:
 
 
 @contextmanager
-def open_journal(out: Path, settings: str, per: str) -> Iterator["Journal"]:
+def open_journal(out: Path, settings: str, per: str) -> Iterator[Journal]:
     """Open the journal of `out`, holding a lock that the system releases however this process ends."""
     path = journal_path(out)
     path.parent.mkdir(parents=True, exist_ok=True)

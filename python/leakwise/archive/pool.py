@@ -35,7 +35,7 @@ def _serve(connection: Connection, job: Job, progress: Any, inherited: list[Conn
 
 
 class _Worker:
-    def __init__(self, job: Job, siblings: list["_Worker"]) -> None:
+    def __init__(self, job: Job, siblings: list[_Worker]) -> None:
         context: Any = multiprocessing.get_context(START_METHOD)
         self.connection, theirs = context.Pipe()
         inherited = [worker.connection for worker in (*siblings, self)] if START_METHOD == "fork" else []
@@ -93,7 +93,7 @@ class ProcessPool:
     def _receive(self, worker: _Worker) -> Finished:
         try:
             reply = worker.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return self._bury(worker, None)
         is_greeting, worker.has_started = not worker.has_started, True
         return [] if is_greeting else [(worker.tasks.popleft(), reply)]

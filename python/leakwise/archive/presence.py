@@ -44,7 +44,7 @@ class PresenceCheck:
     def _local(self, path: str) -> Presence:
         try:
             os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             nearest = next((step for step in (Path(path), *Path(path).parents) if os.path.lexists(step)), None)
             leads_nowhere = nearest is None or not os.path.exists(nearest)  # A drive letter or a link.
             is_offline = leads_nowhere or os.path.realpath(path).startswith(self._offline)

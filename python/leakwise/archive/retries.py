@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from leakwise._support.errors import LeakwiseError
 from leakwise.archive.addresses import has_unreadable_login, without_secrets
-
-T = TypeVar("T")
 
 PAUSES_S = (0.2, 1.0)
 _LASTING_ERRORS = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError, ImportError, ValueError)
@@ -20,7 +17,7 @@ class Retries:
     def __init__(self) -> None:
         self._is_outage = False
 
-    def call(self, attempt: Callable[[], T]) -> T:
+    def call[T](self, attempt: Callable[[], T]) -> T:
         pauses = [] if self._is_outage else list(PAUSES_S)
         while True:
             try:

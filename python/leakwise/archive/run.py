@@ -49,7 +49,7 @@ def score_archive(
     exclude: Paths = (),
     on_skip: OnSkip | None = None,
     **options: Unpack[ReadingOptions],
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Score many recordings, in parallel. A bad file gets a status, not an exception.
 
     Parameters
@@ -95,9 +95,7 @@ def score_archive(
     return _results(job, entries, jobs, scheduler)
 
 
-def _results(
-    job: Job, entries: Iterator[Entry], jobs: int | None, scheduler: str | None
-) -> Generator[Result, None, None]:
+def _results(job: Job, entries: Iterator[Entry], jobs: int | None, scheduler: str | None) -> Generator[Result]:
     with closing(dispatch(job, entries, jobs, scheduler, ordered=True)) as batches:
         for batch in batches:
             yield from (result for _, result in batch)

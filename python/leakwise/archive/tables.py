@@ -100,7 +100,7 @@ def _column_names(path: Path) -> list[str]:
                 return _header(read_lines(file, _has_header))
         with closing(_stored_rows(path)) as rows:
             return list(next(rows, (0, {}))[1])
-    except (FileFault, LeakwiseError, OSError, ValueError, TypeError):
+    except FileFault, LeakwiseError, OSError, ValueError, TypeError:
         return []
 
 
@@ -155,7 +155,7 @@ def _typed_row(number: int, stored: Any, cells: SavedCells) -> ResultRow:
         ) from fault
 
 
-def _stored_rows(path: Path) -> Generator[tuple[int, ResultRow], None, None]:
+def _stored_rows(path: Path) -> Generator[tuple[int, ResultRow]]:
     with open(path, "rb") as file:
         if _extension(path) == "parquet":
             groups = _parquet().ParquetFile(file).iter_batches(_PARQUET_GROUP_ROWS, use_threads=False)

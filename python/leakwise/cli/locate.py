@@ -152,7 +152,7 @@ def _distance(distance: float | None, sections: list[_Section] | None) -> float:
     return sum(section[0] for section in sections)
 
 
-def _in_words(location: "Location") -> str:
+def _in_words(location: Location) -> str:
     message = printable_lines(location.message)
     if location.delay_s is None or location.band_hz is None:
         return message

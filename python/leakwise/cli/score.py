@@ -112,7 +112,7 @@ def command(
 
 def _print_results(
     names: list[str], per: str, style: str, reasons: bool, progress: Callable[..., None], settings: dict[str, Any]
-) -> "Summary":
+) -> Summary:
     from leakwise.archive import Summary, score_archive
     from leakwise.archive.rows import ResultRow, recording_row, to_record, to_rows
     from leakwise.archive.tables import write_text

@@ -87,7 +87,7 @@ def command(
     sys.exit(1 if found.unused else 0)
 
 
-def _summary(found: "Survey") -> Iterator[str]:
+def _summary(found: Survey) -> Iterator[str]:
     counts = ", ".join(f"{count:,} {status}" for status, count in found.counts.items())
     yield f"{found.period.name.capitalize()} of {found.as_of}: {counts}."
     changes = Counter(site.change for site in found.changed)

@@ -139,7 +139,7 @@ class Detector:
             with open_recording(source, name=name, **options) as recording:
                 facts: dict[str, Any] = {"path": name, "start_time": recording.start_time, "device": recording.device}
                 rate = recording.sample_rate
-                labels = list(map(Label, recording.channel_names, recording.channel_units))
+                labels = list(map(Label, recording.channel_names, recording.channel_units, strict=True))
                 judge = detector._judge.against(baseline, labels)
                 if cause := detector._unsupported(rate) or judge.refusal(recording.channels):
                     return Result(status="unsupported", model=detector.name, message=cause, sample_rate=rate, **facts)
@@ -255,7 +255,7 @@ class Detector:
             source = Baseline.load(saved[0])
         return check_baseline(source, self._for(source).recipe)
 
-    def with_baseline(self, source: BaselineSource | None, **options: Any) -> "tuple[Detector, Baseline | None]":
+    def with_baseline(self, source: BaselineSource | None, **options: Any) -> tuple[Detector, Baseline | None]:
         """The detector that judges against `source`, which only for the default can be another; and `as_baseline`."""
         baseline = None if source is None else self.as_baseline(source, **options)
         return self._for(baseline) if baseline else self, baseline
@@ -272,7 +272,7 @@ class Detector:
             soundfile.write(upload := io.BytesIO(), samples, rate, "PCM_16", format="WAV")
             Detector(self.model).score_file(upload.getvalue()).to_dict()
 
-    def _for(self, baseline: Baseline) -> "Detector":
+    def _for(self, baseline: Baseline) -> Detector:
         is_other_method = baseline.method != self.recipe.method and baseline.method in RECIPES
         return _shipped(baseline.method) if self.is_default and is_other_method else self
 

@@ -25,7 +25,7 @@ class Run:
     probability: float  # The mean.
     is_hit: bool
 
-    def extend(self, later: "Run") -> None:
+    def extend(self, later: Run) -> None:
         self.end = later.end
         self.heard_s += later.heard_s
         self.probability += (later.probability - self.probability) * later.heard_s / self.heard_s

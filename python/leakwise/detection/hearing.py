@@ -69,7 +69,7 @@ class Block:
         return None if math.isnan(score) else score
 
     @staticmethod
-    def drain(blocks: Sequence["Block"]) -> Iterator[tuple[list[float], Faults, Heard]]:
+    def drain(blocks: Sequence[Block]) -> Iterator[tuple[list[float], Faults, Heard]]:
         """The times, faults and results of `blocks` in order, in the fewest batches. Each keeps only its scores."""
         for run in _runs([(block, block._content) for block in blocks]):
             members, contents = zip(*run, strict=True)
@@ -94,10 +94,10 @@ def _runs(blocks: list[tuple[Block, Windows | Heard]]) -> Iterator[list[tuple[Bl
 class _ScoreField:
     """A dataclass field that is given a score, or the place in a block at which to find it when it is first read."""
 
-    def __set__(self, window: "Window", value: float | tuple[Block, int] | None) -> None:
+    def __set__(self, window: Window, value: float | tuple[Block, int] | None) -> None:
         window.__dict__["score"] = value
 
-    def __get__(self, window: "Window | None", owner: type) -> float | None:
+    def __get__(self, window: Window | None, owner: type) -> float | None:
         if window is None:
             raise AttributeError("score")  # Tells dataclass that the field has no default.
         value = window.__dict__["score"]

@@ -29,7 +29,7 @@ class Judge:
         self.own_network_gain = None if given else self.network_gains(1)  # For windows that belong to no channel.
 
     @classmethod
-    def of(cls, model: Model) -> "Judge":
+    def of(cls, model: Model) -> Judge:
         """With the model's own rule and baseline, both checked."""
         try:
             rule = from_record(model.rule, Rule)
@@ -42,7 +42,7 @@ class Judge:
             own = own.pooled.widened(rule.unknown_gain.spread_db)
         return cls(model, rule, own)
 
-    def against(self, baseline: Baseline | None, labels: Sequence[Label] = ()) -> "Judge":
+    def against(self, baseline: Baseline | None, labels: Sequence[Label] = ()) -> Judge:
         if baseline is None and not labels:
             return self
         used = baseline.expected if baseline else self._baseline

@@ -55,7 +55,7 @@ def baseline_of(results: Iterable[Result], *, force: bool = False) -> Baseline:
         dead = spectra.index([])
         raise LeakwiseError(f"Channel {dead} is dead in every recording. Mend it, or leave it out with --columns.")
     baseline = Baseline.from_spectra(spectra, len(recordings))
-    return replace(baseline, channels=tuple(map(_described, baseline.channels, channels)))
+    return replace(baseline, channels=tuple(map(_described, baseline.channels, channels, strict=True)))
 
 
 def _take(channel: ChannelResult) -> _Take:

@@ -42,7 +42,7 @@ class StreamState:
         return b"%s%d\n%s" % (_MARK, FORMAT_VERSION, zlib.compress(json.dumps(record).encode()))
 
     @classmethod
-    def from_bytes(cls, saved: bytes) -> "StreamState":
+    def from_bytes(cls, saved: bytes) -> StreamState:
         try:
             heading, _, packed = bytes(saved).partition(b"\n")
             if not heading.startswith(_MARK):

@@ -194,7 +194,7 @@ class Stream:
         scope.doubt = doubt("partly_read") if is_partial else None
         return self._summary(scope, facts)
 
-    def __enter__(self) -> "Stream":
+    def __enter__(self) -> Stream:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -72,7 +72,7 @@ def _members_of_one_set(count: int, channels: int, microphones: int) -> tuple[ND
 class Windower:
     """Cuts one unbroken feed into windows, looking for a recorder's faults before it resamples."""
 
-    def __init__(self, recipe: Recipe, sample_rate: float, before_gap: "Windower | None" = None) -> None:
+    def __init__(self, recipe: Recipe, sample_rate: float, before_gap: Windower | None = None) -> None:
         self._window, self._batch = recipe.window, recipe.batch
         self._step = recipe.window * sample_rate / recipe.sample_rate  # Source samples in a window.
         self._rate = sample_rate

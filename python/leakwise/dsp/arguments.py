@@ -98,7 +98,7 @@ def as_written(number: float) -> Fraction:
 def band_edges(name: str, band: Any) -> Band:
     try:
         low, high = map(float, band)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise LeakwiseError(f"{name}={band!r} is not a pair of numbers. Give (low, high) in Hz.") from None
     if not 0 <= low < high or math.isinf(low):
         raise LeakwiseError(f"{name}={band!r} is empty or negative. Give (low, high) in Hz with 0 <= low < high.")

@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from leakwise import _core
 from leakwise._support.errors import LeakwiseError
-
-Plan = TypeVar("Plan")
 
 LONGEST_TRANSFORM = 2**28
 # A plan's tables are a few times the size of its signal, so few long ones are kept.
@@ -57,7 +55,7 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
 
 
-def plan(build: Callable[..., Plan], size: Any, *settings: Any) -> Plan:
+def plan[Plan](build: Callable[..., Plan], size: Any, *settings: Any) -> Plan:
     """Return `build(size, *settings)`, which checks the settings, from the cache if it is there."""
     try:
         if size <= _SHORT_PLAN:

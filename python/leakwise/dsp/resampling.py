@@ -74,7 +74,7 @@ class Resampler:
         self._plan, ratio, self.margin = _design(self.source_rate, self.target_rate, self.keep_hz)
         self._step, self._denominator = ratio.as_integer_ratio()
 
-    def __reduce__(self) -> tuple[type["Resampler"], tuple[float, float, float | None]]:
+    def __reduce__(self) -> tuple[type[Resampler], tuple[float, float, float | None]]:
         return Resampler, (self.source_rate, self.target_rate, self.keep_hz)
 
     def output_length(self, source_length: int) -> int:

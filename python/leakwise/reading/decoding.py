@@ -69,7 +69,7 @@ def _are_columns(columns: Any) -> bool:
 def _is_sample_type(dtype: Any) -> bool:
     try:
         return str(dtype) == INT24 or np.dtype(dtype).str[1:] in ("u1", "i1", "i2", "i4", "f4", "f8")
-    except (TypeError, ValueError, SyntaxError):
+    except TypeError, ValueError, SyntaxError:
         return False
 
 
@@ -94,7 +94,7 @@ class Notes:
 class Request:
     """An open file, at its start."""
 
-    file: "SourceFile"
+    file: SourceFile
     name: str
     head: bytes  # Its first bytes.
     hints: Hints
@@ -148,7 +148,7 @@ def whole_rate(rate: float, tolerance: float = 1e-9) -> float:
     return float(round(rate)) if math.isfinite(rate) and abs(rate - round(rate)) <= tolerance * rate else rate
 
 
-def interleaved_blocks(file: "SourceFile", start: int, frames: int, channels: int, dtype: Any) -> Iterator[Block]:
+def interleaved_blocks(file: SourceFile, start: int, frames: int, channels: int, dtype: Any) -> Iterator[Block]:
     """Decode `frames` frames of uncompressed samples that begin at byte `start`."""
     frame_bytes = channels * sample_bytes(dtype)
     step = block_frames(channels)

@@ -24,11 +24,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.leak)
 
-    def __getitem__(self, rows: NDArray[np.integer | np.bool_] | slice) -> "Examples":
+    def __getitem__(self, rows: NDArray[np.integer | np.bool_] | slice) -> Examples:
         return Examples({name: array[rows] for name, array in self.inputs.items()}, self.leak[rows], self.weights[rows])
 
     @classmethod
-    def join(cls, parts: Sequence["Examples"]) -> "Examples":
+    def join(cls, parts: Sequence[Examples]) -> Examples:
         inputs = {name: np.concatenate([part.inputs[name] for part in parts]) for name in parts[0].inputs}
         return cls(inputs, np.concatenate([p.leak for p in parts]), np.concatenate([p.weights for p in parts]))
 

@@ -11,29 +11,29 @@ if TYPE_CHECKING:
     from leakwise.training.networks.base import LeakNetwork
 
 
-def _water() -> "type[Method]":
+def _water() -> type[Method]:
     from leakwise.training.water.method import WaterMethod
 
     return WaterMethod
 
 
-def _ultrasonic() -> "type[Method]":
+def _ultrasonic() -> type[Method]:
     from leakwise.training.ultrasonic.method import UltrasonicMethod
 
     return UltrasonicMethod
 
 
-METHODS: "dict[str, Callable[[], type[Method]]]" = {"water": _water, "ultrasonic": _ultrasonic}
+METHODS: dict[str, Callable[[], type[Method]]] = {"water": _water, "ultrasonic": _ultrasonic}
 
 
-def make_method(name: str, tables: Mapping[str, Mapping[str, Any]] | None = None) -> "Method":
+def make_method(name: str, tables: Mapping[str, Mapping[str, Any]] | None = None) -> Method:
     make_recipe(name)  # Refuses an unknown name.
     import leakwise.training.networks  # noqa: F401  It names the extra to install, where torch is missing.
 
     return METHODS[name]()(tables or {})
 
 
-def restore(model: Model) -> "tuple[Method, LeakNetwork]":
+def restore(model: Model) -> tuple[Method, LeakNetwork]:
     """The method of a model file, and its network in torch."""
     recipe = model.recipe.to_dict()
     method = make_method(recipe.pop("method"), {"recipe": recipe, "architecture": model.architecture})

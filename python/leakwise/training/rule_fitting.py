@@ -63,7 +63,7 @@ class LabelledSegments:
     weights: NDArray[np.float64]
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> "LabelledSegments":
+    def of(cls, outcomes: Sequence[Outcome]) -> LabelledSegments:
         rows = [(evidence, outcome) for outcome in outcomes for evidence in _labelled_evidence(outcome.result)]
         labels = [outcome.leak for _, outcome in rows]
         weights = balanced_weights([outcome.group for _, outcome in rows], labels)

@@ -16,5 +16,5 @@ class Run:
     checkpoints: Path | None = None  # A folder for one job's data and settings; a fit resumes from what it finds.
     progress: Progress = silent
 
-    def part(self, name: str) -> "Run":
+    def part(self, name: str) -> Run:
         return replace(self, name=f"{self.name}, {name}")

@@ -27,4 +27,4 @@ def saliency(network: LeakNetwork, inputs: Inputs) -> Inputs:
 def shares(gradients: Floats) -> Floats:
     """Each row scaled to a sum of 1, so that every window has an equal say. A row of zeros stays one."""
     totals = gradients.sum(axis=tuple(range(1, gradients.ndim)), keepdims=True)
-    return gradients / np.maximum(totals, np.float32(1e-30))
+    return np.divide(gradients, np.maximum(totals, 1e-30), dtype=np.float32)

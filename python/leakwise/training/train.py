@@ -55,7 +55,7 @@ class Trained:
 
     model: Model
     report: dict[str, Any]
-    splits: "list[list[Fold]]"
+    splits: "list[list[Fold]]"  # noqa: UP037 - `inspect.signature` would look for Fold, whose module needs torch.
 
 
 def train(
@@ -216,8 +216,8 @@ def _job_key(clips: Sequence[Clip], settings: object) -> str:
 
 
 def _final_model(
-    method: "Method", clips: Sequence[Clip], others: Sequence[Clip], splits: "list[list[Fold]]", run: Run
-) -> "tuple[Model, LeakNetwork]":
+    method: Method, clips: Sequence[Clip], others: Sequence[Clip], splits: list[list[Fold]], run: Run
+) -> tuple[Model, LeakNetwork]:
     if method.settings["validation"].every_fold:
         network = method.fit(clips, others, replace(run, name="Final network"))
         trials = Trials.join(fold.rule_trials for split in splits for fold in split)

@@ -28,7 +28,7 @@ class Trials:
     other_sounds_unknown_gain: list[Outcome] = field(default_factory=list)
 
     @classmethod
-    def join(cls, parts: Iterable["Trials"]) -> "Trials":
+    def join(cls, parts: Iterable[Trials]) -> Trials:
         joined = cls()
         for part in parts:
             for name, outcomes in vars(part).items():

@@ -35,7 +35,7 @@ class Cells:
     scale: Values  # From a cell's sum to its coherency.
 
     @classmethod
-    def of(cls, spectrum: CrossSpectrum) -> "Cells":
+    def of(cls, spectrum: CrossSpectrum) -> Cells:
         """With no delay taken out."""
         width = max(_LEAST_CELL_BINS, round(_CELL_HZ / spectrum.bin_hz))
         count = len(spectrum.cross) // width
@@ -58,7 +58,7 @@ class Cells:
             scale=scale,
         )
 
-    def aligned(self, delay_s: float) -> "Cells":
+    def aligned(self, delay_s: float) -> Cells:
         count, width = self.bins.shape
         within_cell = phasors(delay_s * self.width_hz / width * np.arange(width))
         between_cells = phasors(delay_s * self.width_hz * np.arange(count))
@@ -106,7 +106,7 @@ def significant_coherence(cells: Cells, known_band: tuple[float, float]) -> Cohe
 
     known = np.abs(cells.frequencies - np.mean(known_band)) <= (known_band[1] - known_band[0] + cells.width_hz) / 2
     if known.any() and not group_mean[known].any():
-        group_bins[known] = max(2, cells.independent_bins[known].sum())
+        group_bins[known] = max(2, float(cells.independent_bins[known].sum()))
         group_mean[known] = summed[known].sum() / group_bins[known]
 
     measured = np.clip(power_of(group_mean), 1e-12, 1)

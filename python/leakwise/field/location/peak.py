@@ -101,7 +101,7 @@ def measure_peak(cells: Cells, candidate: Candidate, imbalance: Values, zero_wit
 
 def _is_plausible(envelope: Values, distortion: float) -> NDArray[np.bool_]:
     """Where noise, or a distortion of this share of the peak's height, may have hidden the true delay."""
-    return envelope >= envelope.max() - max(_LIKELIHOOD_DROP, distortion * envelope.max())
+    return envelope >= envelope.max() - max(_LIKELIHOOD_DROP, distortion * float(envelope.max()))
 
 
 def _straightened(plain: _Fit, imbalance: Values, known_band: tuple[float, float]) -> tuple[_Fit, Spectrum]:

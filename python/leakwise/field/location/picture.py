@@ -17,7 +17,7 @@ _SECTION_COLOURS = ["#aebfcc", "#f2cf7e", "#a9d3b0", "#d5b8dc", "#e8b4a0", "#cfc
 _MARGIN = 0.2  # Of the span, shown past each sensor.
 
 
-def draw_location(location: "Location", path: Path, *, force: bool = False) -> None:
+def draw_location(location: Location, path: Path, *, force: bool = False) -> None:
     figure = new_figure(10, 7.2)
     along_pipe, by_frequency = figure.subfigures(2, 1, height_ratios=[5, 2])
     correlation_axes, section_axes = along_pipe.subplots(2, 1, sharex=True, height_ratios=[12, 1])
@@ -32,7 +32,7 @@ def draw_location(location: "Location", path: Path, *, force: bool = False) -> N
     save_figure(figure, path, force=force)
 
 
-def _draw_correlation(axes: "Axes", location: "Location") -> None:
+def _draw_correlation(axes: Axes, location: Location) -> None:
     distance, envelope = location.distance, np.abs(location.correlation)
     axes.axvspan(-distance, 0, color="0.94")
     axes.axvspan(distance, 2 * distance, color="0.94")
@@ -67,7 +67,7 @@ def _draw_correlation(axes: "Axes", location: "Location") -> None:
     axes.set(xlim=(left - _MARGIN * distance, right + _MARGIN * distance), ylabel="correlation coefficient")
 
 
-def _draw_sections(axes: "Axes", location: "Location") -> None:
+def _draw_sections(axes: Axes, location: Location) -> None:
     colours: dict[str, str] = {}
     start = 0.0
     for section in location.sections:
@@ -84,7 +84,7 @@ def _draw_sections(axes: "Axes", location: "Location") -> None:
     axes.spines[["left", "right", "top"]].set_visible(False)
 
 
-def _draw_coherence(axes: "Axes", location: "Location") -> None:
+def _draw_coherence(axes: Axes, location: Location) -> None:
     axes.plot(location.frequencies, location.coherence, color=NO_LEAK_COLOUR, linewidth=1)
     heard = location.frequencies[location.coherence > 0]
     top_hz = heard.max() if heard.size else 1000.0

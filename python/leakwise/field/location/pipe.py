@@ -93,7 +93,7 @@ class Pipe:
         if self.measured_crossing_s:
             usual = np.mean(self._delay_ranges(places), axis=0)
         else:
-            usual = sum(extra / kind.speed for kind, extra in self._extra_paths_to_b(places))
+            usual = np.sum([extra / kind.speed for kind, extra in self._extra_paths_to_b(places)], axis=0)
         return np.asarray(np.interp(delays, usual[::-1], places[::-1]))
 
     def position_range(self, delay_s: float, uncertainty_s: float) -> tuple[float, float]:
@@ -104,7 +104,7 @@ class Pipe:
         furthest = np.interp(delay_s - uncertainty_s, most[::-1], places[::-1])
         return float(nearest), float(furthest)
 
-    def with_measured_speed(self, speed: float, uncertainty: float) -> "Pipe":
+    def with_measured_speed(self, speed: float, uncertainty: float) -> Pipe:
         """Narrow each section's speed to what a measured mean speed and the other sections' ranges leave it."""
         slowest, fastest = self.speed_range
         if speed + uncertainty < slowest or speed - uncertainty > fastest:

@@ -33,7 +33,7 @@ class CrossSpectrum:
     independent_share: float  # Of the bins. Tapers, gaps and padding make neighbouring bins alike.
 
     @classmethod
-    def of(cls, pair: Values, gain: Values, sample_rate: float) -> "CrossSpectrum":
+    def of(cls, pair: Values, gain: Values, sample_rate: float) -> CrossSpectrum:
         """`pair` and `gain` are those of a `WhitenedPair`."""
         size = fast_size(pair.shape[1])
         spectra = spectrum_of(pair, size)
@@ -45,7 +45,7 @@ class CrossSpectrum:
     def top_hz(self) -> float:
         return (len(self.cross) - 1) * self.bin_hz
 
-    def without_delays_near_zero(self, reach_s: float) -> "CrossSpectrum":
+    def without_delays_near_zero(self, reach_s: float) -> CrossSpectrum:
         """The same, with the correlation faded out within `reach_s` of zero delay and gone within half of that."""
         correlation = np.fft.irfft(self.cross, norm="ortho")
         reach = math.ceil(reach_s * 2 * self.top_hz)

@@ -139,7 +139,7 @@ def _why_unusable(a: Values, b: Values) -> str:
 
 def _is_alive(samples: Values) -> bool:
     finite = _finite(samples)
-    return finite.size > 0 and finite.size >= samples.size / 2 and finite.min() < finite.max()
+    return finite.size > 0 and finite.size >= samples.size / 2 and bool(finite.min() < finite.max())
 
 
 def _are_copies(one: Values, other: Values) -> bool:

@@ -53,7 +53,7 @@ class Stretches:
     max_delay_s: float
 
     @classmethod
-    def of(cls, pair: Values, gain: Values, sample_rate: float, length: int, max_delay_s: float) -> "Stretches":
+    def of(cls, pair: Values, gain: Values, sample_rate: float, length: int, max_delay_s: float) -> Stretches:
         """`pair` and `gain` are those of a `WhitenedPair`, a whole number of stretches long."""
         reach = math.ceil(max_delay_s * sample_rate) + 1
         size = fast_size(length + 2 * reach)

@@ -82,7 +82,7 @@ class Folder:
     def _passed_before(self) -> list[str]:
         try:
             return list(json.loads((self.path / _PASSED_HEADINGS).read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return []
 
     def _label_rows(self, survey: Survey, sounds: Sounds) -> Iterator[tuple[Any, ...]]:

@@ -63,7 +63,7 @@ class Place:
         """The table's own columns, each from the latest row that fills it."""
         return {heading: cell for stay in self.stays for heading, cell in stay.extra.items() if cell}
 
-    def until(self, day: date) -> "Place":
+    def until(self, day: date) -> Place:
         """What was known of it on that night."""
         nights = [night for night in self.nights if night.date <= day]
         return replace(self, nights=nights, visits=[visit for visit in self.visits if visit.date <= day])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime, tzinfo
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from leakwise._support.errors import LeakwiseError
@@ -14,6 +14,7 @@ from leakwise._support.paths import FilePath
 from leakwise.archive import is_results_table, read_results, score_archive, score_to_table
 from leakwise.archive.journal_format import cleaned_row
 from leakwise.archive.rows import to_record, to_rows
+from leakwise.detection.detector import Detector
 from leakwise.detection.result import Result
 from leakwise.field.survey import files
 from leakwise.field.survey.clips import Sounds
@@ -27,9 +28,6 @@ from leakwise.field.survey.report import MAX_CLIPS
 from leakwise.field.survey.site_table import read_sites
 from leakwise.reading import ReadingOptions
 from leakwise.reading.clock import compile_pattern
-
-if TYPE_CHECKING:
-    from leakwise.detection.detector import Detector
 
 MAX_RECORDINGS = 2_000_000
 
@@ -54,7 +52,7 @@ def survey(
     clips: int = 20,
     force: bool = False,
     prune: bool = False,
-    model: "FilePath | Detector | None" = None,
+    model: FilePath | Detector | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,

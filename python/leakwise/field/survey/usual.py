@@ -55,13 +55,13 @@ class Usual:
         is_fallen = excess.db <= -_FALLEN_DB
         is_low = (excess.db <= -_LOW_DB) & (excess.fall >= _NEEDED_RISE)
         columns = np.where(is_over, added_db, excess.db), excess.rise, is_over, is_raised, is_fallen, is_low
-        return list(map(Comparison, *(column.tolist() for column in columns)))
+        return list(map(Comparison, *(column.tolist() for column in columns), strict=True))
 
     def spectrum_db(self, bands: Bands) -> Levels | None:
         baseline = self._in(bands).baseline
         return np.array(baseline.channels[0].levels_db, np.float64) if baseline.layout == bands else None
 
-    def _in(self, bands: Bands) -> "_Learnt":
+    def _in(self, bands: Bands) -> _Learnt:
         if bands not in self._learnt:
             alike = [night for night in self.nights if bands in (night.bands, _FLOOR_ONLY)]
             is_enough = len(alike) >= min(FEWEST_NIGHTS, len(self.nights))

@@ -19,7 +19,7 @@ class NoiseShape:
     hump_width_hz: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "NoiseShape":
+    def draw(cls, rng: np.random.Generator) -> NoiseShape:
         """A tilt with ripples, and in most recorders a hump, which is usually at 20 to 25 kHz."""
         count = int(rng.integers(3, 12))
         knots_db = np.linspace(0, rng.normal(-4, 9), count) + rng.uniform(0, 5) * rng.uniform(-1, 1, count)

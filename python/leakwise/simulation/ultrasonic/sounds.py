@@ -181,7 +181,7 @@ class Insect:
     strikes_hz: float  # Within a syllable. At many thousands they merge into noise.
 
     @classmethod
-    def draw(cls, level_db: float, rng: np.random.Generator) -> "Insect":
+    def draw(cls, level_db: float, rng: np.random.Generator) -> Insect:
         sharpness, syllables_hz, strikes_hz = np.exp(rng.uniform(np.log([1.5, 6, 800]), np.log([20, 150, 40e3])))
         ring_hz, duty = rng.uniform(12e3, 45e3), rng.uniform(0.3, 0.95)
         return cls(level_db, ring_hz, float(sharpness), float(syllables_hz), duty, float(strikes_hz))
@@ -206,7 +206,7 @@ class Bat:
     per_second: float
 
     @classmethod
-    def draw(cls, level_db: float, rng: np.random.Generator) -> "Bat":
+    def draw(cls, level_db: float, rng: np.random.Generator) -> Bat:
         end_hz = rng.uniform(17e3, 42e3)
         return cls(level_db, (rng.uniform(end_hz, 49e3), end_hz), rng.uniform(0.002, 0.02), rng.uniform(4, 30))
 
@@ -217,4 +217,4 @@ class Bat:
         wave = np.zeros(length, np.float32)
         for start in _starts(length, self.per_second, rng):
             _add(wave, start, call * (pascals(self.level_db) / call.std() * rng.uniform(0.3, 1)))
-        return _spectrum(wave, wave.std())
+        return _spectrum(wave, float(wave.std()))

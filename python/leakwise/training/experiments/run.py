@@ -115,7 +115,7 @@ def reproduce(
     return reports
 
 
-def _study(method: str, clips: Sequence[Clip] | None, effort: Effort, run: Run, folder: Path) -> "Study":
+def _study(method: str, clips: Sequence[Clip] | None, effort: Effort, run: Run, folder: Path) -> Study:
     from leakwise.training.experiments.ultrasonic import UltrasonicStudy
     from leakwise.training.experiments.water import WaterStudy
 

@@ -28,7 +28,7 @@ class Grid:
     zero: int
 
     @classmethod
-    def spanning(cls, low: float, high: float) -> "Grid":
+    def spanning(cls, low: float, high: float) -> Grid:
         step = max(max(high, 0) - min(low, 0), 1e-6) / 255
         return cls(float(np.float32(step)), round(-min(low, 0) / step))
 
