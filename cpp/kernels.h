@@ -86,7 +86,7 @@ struct ResamplePlan {
 };
 
 constexpr size_t kInspectedValues = 5;
-constexpr uint8_t kDropout = 1, kStuck = 2, kWrapped = 4, kScrambled = 8, kClipped = 16, kOversized = 32;
+constexpr uint8_t kDropout = 1, kStuck = 2, kWrapped = 4, kScrambled = 8, kClipped = 16, kCoarse = 32, kOversized = 64;
 constexpr size_t kSteadyNoiseCues = 11;
 
 /// The ultrasonic patterns of `count` single microphones' frames, and how to read them as RMS in the band.

@@ -10,6 +10,7 @@ constexpr float kClippedShare = 0.001f;
 constexpr float kLeastSwing = 0.01f;     // A faint signal repeats its extremes because it has few steps.
 constexpr float kLargestSample = 1e12f;  // Sums of squares of larger samples overflow float32.
 constexpr float kFullScale = 1.1f;       // Lossy decoders overshoot 1 a little.
+constexpr float kRail = 0.99f;           // An offset this great leaves no room for sound.
 constexpr float kAsymmetry = 0.01f;      // Of the swing. Wrapped samples reach both ends of their range.
 constexpr float kMiddleShare = 0.1f;     // Of samples in the middle half of the range. A pure tone has a third there.
 constexpr size_t kLeastOverlap = 64;     // Fewer samples could repeat by chance.
@@ -104,6 +105,15 @@ bool has_bytes_exchanged(const float* x, size_t n) {
   return overflows && low_steps > 0 && low_steps < kLowByteShare * high_steps;
 }
 
+/// Whether these are 8-bit samples.
+bool is_coarse(const float* x, size_t n) {
+  for (uint32_t probe = 0; probe < kFirstProbes; ++probe) {
+    const float steps = x[probed(probe, n)] * 128;
+    if (steps != std::floor(steps)) return false;
+  }
+  return true;
+}
+
 /// How samples share the range from -peak to peak.
 struct Histogram {
   Histogram(const float* x, size_t n, float peak) {
@@ -149,6 +159,8 @@ uint8_t find_faults(const float* x, size_t n, size_t flat_run, size_t brief_run,
   const float least = std::min(first.least, second.least), greatest = std::max(first.greatest, second.greatest);
   const float peak = std::max(greatest, -least), swing = greatest - least;
   if (first.is_dropout || second.is_dropout || peak >= kLargestSample) return kDropout;
+  const bool is_at_the_rail = peak > kRail && peak <= 1 && least * greatest > 0;
+  if (is_at_the_rail && first.at_extremes + second.at_extremes > kHeldShare * n) return kDropout;
   if (stutters(x, n, brief_run, least, greatest)) return kDropout;
 
   const bool halves_agree = first.least == second.least && first.greatest == second.greatest;
@@ -161,7 +173,7 @@ uint8_t find_faults(const float* x, size_t n, size_t flat_run, size_t brief_run,
     if (peak <= 1 && !is_clipped && histogram.is_even()) return kScrambled;
   }
   if (peak <= 1 && n > 2 && has_bytes_exchanged(x, n)) return kScrambled;
-  return (is_clipped ? kClipped : 0) | (peak > kFullScale ? kOversized : 0);
+  return (is_clipped ? kClipped : 0) | (peak > kFullScale ? kOversized : is_coarse(x, n) ? kCoarse : 0);
 }
 
 }  // namespace leakwise::LEAKWISE_ISA

@@ -130,10 +130,15 @@ void summarise(const HissSettings& settings, const float* measures, size_t frame
   if (typical[kUpper] > typical[kTotal] - kSpillDb) upper = std::max(upper, typical[kUpper]);
   const Drops drops = steepest_drops(smooth.data(), low, step, upper - kImagesDb);
 
+  // Tones fill the lulls between pulses. But the hiss under them still differs from frame to frame.
+  std::vector<float> typical_bands(edges.size() - 1);
+  const double typical_floor =
+      quiet_spectrum(levels, groups, edges, typical_bands.data()) + kQuietBiasDb - kTypicalBiasDb;
+
   const double values[1 + kHissCues] = {
       floor,
       loud[kBand] - quiet[kBand],
-      floor - (quiet[kLull] - kLullBiasDb),
+      std::max(floor - (quiet[kLull] - kLullBiasDb), typical_floor - floor),
       *std::max_element(tones.begin(), tones.end()),
       typical[kRipple] - kNoiseRippleDb,
       broad - typical[kLines],

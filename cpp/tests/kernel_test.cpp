@@ -248,10 +248,11 @@ void test_faults(const Kernels& kernels, size_t n) {
   expect("brief gaps", kDropout, [](size_t i, float x) { return i % 20 < 5 ? 0 : x; });
   expect("a stuck buffer", kStuck, [](size_t i, float) { return i % 7 / 10.0f; });
   expect("clipping", kClipped, [](size_t i, float x) { return i % 5 > 1 ? x / 2 : 0.6f; });
+  expect("the rail", kDropout, [](size_t, float x) { return std::min(1 + x / 1000, 1.0f); });
   expect("wrapping", kWrapped, [](size_t, float x) { return std::copysign(0.99f, x) + x / 1000; });
   if (n < 1000) return;
   expect("swapped bytes", kScrambled, [](size_t, float x) { return (256 * std::floor(x * 100) - (x < 0)) / 32768; });
-  expect("8 bits", 0, [](size_t, float x) { return std::floor(x * x * x * 100) / 128; });
+  expect("8 bits", kCoarse, [](size_t, float x) { return std::floor(x * x * x * 100) / 128; });
 }
 
 /// Windows cut from a loop that is longer than each, and from sound that never repeats.
@@ -458,14 +459,18 @@ Doubles plain_summary(const HissSettings& settings, const Floats& measures, size
     return mean(levels);
   };
   const Doubles quiet = quantile(0.25), typical = quantile(0.5), levels = part(typical, 8, columns);
-  const Doubles hiss = opened(part(quiet, 8, columns), 3), smooth = opened(levels, 3);
-  Doubles bands, tones, out;
-  for (size_t i = 0; i + 1 < edges.size(); ++i) bands.push_back(mean_power(part(hiss, edges[i], edges[i + 1])));
-  bands = opened(bands, 2);
-  for (size_t i = 0; i < bands.size(); ++i) {
-    bands[i] *= double(edges[i + 1] - edges[i]) / (high - low);
-    out.push_back(decibels(bands[i]) + 3.75);
-  }
+  const Doubles smooth = opened(levels, 3);
+  const auto in_bands = [&](const Doubles& ranked) {
+    const Doubles hiss = opened(part(ranked, 8, columns), 3);
+    Doubles powers;
+    for (size_t i = 0; i + 1 < edges.size(); ++i) powers.push_back(mean_power(part(hiss, edges[i], edges[i + 1])));
+    powers = opened(powers, 2);
+    for (size_t i = 0; i < powers.size(); ++i) powers[i] *= double(edges[i + 1] - edges[i]) / (high - low);
+    return powers;
+  };
+  const Doubles bands = in_bands(quiet);
+  Doubles tones, out;
+  for (double power : bands) out.push_back(decibels(power) + 3.75);
   for (size_t i = low; i < high; ++i) tones.push_back(levels[i] - smooth[i]);
   const double floor = decibels(total(bands)) + 3.75;
   const double broad = ranked(part(smooth, low, high), std::floor(0.6 * (high - low))) + 1.3;
@@ -483,9 +488,10 @@ Doubles plain_summary(const HissSettings& settings, const Floats& measures, size
   for (size_t i = columns; i < stride; i += 2) ((i - columns) % 8 < 4 ? at_rates : nearby).push_back(size(i));
   const double mirror = std::max(0.0, greatest(at_rates) - 2 * mean(nearby));
   const double below = decibels(mean_power(part(quiet, 8 + low / 20, 8 + low / 20 + std::max<size_t>(low / 5, 1))));
-  out.insert(out.end(), {floor, quantile(0.75)[1] - quiet[1], floor - quiet[3] - 1.1, greatest(tones),
-                         typical[7] - 0.73, broad - typical[4], typical[5] - 5.2, mean_power({typical[6]}), cliff,
-                         shelf, upper, typical[0], mirror, below});
+  const double pulsing = std::max(floor - quiet[3] - 1.1, decibels(total(in_bands(typical))) + 1.3 - floor);
+  out.insert(out.end(),
+             {floor, quantile(0.75)[1] - quiet[1], pulsing, greatest(tones), typical[7] - 0.73, broad - typical[4],
+              typical[5] - 5.2, mean_power({typical[6]}), cliff, shelf, upper, typical[0], mirror, below});
   return out;
 }
 

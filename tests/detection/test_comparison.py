@@ -11,6 +11,7 @@ import pytest
 import soundfile
 import soxr
 from click.testing import CliRunner
+from scipy import signal
 
 import leakwise as lw
 import spoiling
@@ -176,6 +177,46 @@ def test_a_jet_that_lifts_everything_alike_is_known_by_its_coherence():
     heard = later + [np.roll(jet, 7 * microphone) for microphone in range(4)]
     assert said(detector.score(heard, 100_000, baseline=baseline)) == ("leak", "band_rose")
     assert said(detector.score(20 * later, 100_000, baseline=baseline)) == ("unsure", "gain_changed")
+
+
+def test_rounding_to_eight_bits_is_no_leak_and_hides_no_loud_one():
+    plant = Place("ultrasonic")
+
+    def rounded(x):
+        return np.round((x + plant.noise((6e3, 9e3), 0.05)) * 128) / 128
+
+    assert said(plant.judge(rounded(plant.usual()))) == ("unsure", "other_units")
+    assert said(plant.judge(rounded(plant.leaking(0.03)))) == ("leak", "band_rose")
+    plant.baseline = plant.detector.learn_baseline(plant.detector.score(rounded(plant.usual()), plant.rate))
+    assert said(plant.judge(rounded(plant.usual()))) == ("no_leak", "usual_sound")
+
+
+@pytest.mark.parametrize(("order", "corner_hz"), [(1, 15e3), (1, 20e3), (2, 22e3)])
+def test_a_filter_that_takes_off_what_a_jet_adds_does_not_clear_it(order, corner_hz):
+    plant = Place("ultrasonic")
+    leaking = plant.leaking(0.0015)
+    assert said(plant.judge(leaking)) == ("leak", "band_rose")
+    filtered = signal.sosfilt(signal.butter(order, corner_hz, fs=plant.rate, output="sos"), leaking)
+    assert said(plant.judge(filtered)) == ("unsure", "changed")
+
+
+def test_an_ultrasonic_band_that_falls_alone_is_no_quiet_night():
+    plant = Place("ultrasonic")
+    usual = plant.usual()
+    dulled = usual - 0.45 * lw.fft_weight(usual, plant.rate, band=(15e3, 50e3))
+    assert said(plant.judge(dulled)) == ("unsure", "quieter")
+
+
+def test_pulses_under_a_drives_tones_are_no_leak():
+    plant = Place("ultrasonic")
+    times = np.arange(plant.rate) / plant.rate
+    tones = 0.01 * np.sin(2 * np.pi * 24_003 * times) + 0.01 * np.sin(2 * np.pi * 32_004 * times)
+    pulses = plant.noise(plant.leak_hz, 0.004) * (times * 22 % 1 < 0.6)
+    assert said(plant.judge(plant.usual() + tones + pulses)) == ("unsure", "pulsing")
+
+
+def test_a_signal_at_the_rail_is_no_signal(place):
+    assert said(place.judge(np.minimum(place.leaking() + 1, 1))) == "no_signal"
 
 
 def test_two_nights_that_differ_are_still_one_place(water, main_pipe):

@@ -7,6 +7,7 @@ from statistics import fmean
 from leakwise.detection.baseline import LEAST_SPREAD_DB, Baseline, ChannelBaseline
 from leakwise.detection.spectrum import QuietSpectrum, power_db
 from leakwise.model.verdicts import Verdict
+from leakwise.recipes import RECIPES
 from leakwise.recipes.evidence import BELOW_BAND, BEYOND_FULL_SCALE, COHERENCE, EXCESS, EXCESS_DB, UNHEARD, Evidence
 from leakwise.recipes.reasons import ReasonCode
 
@@ -43,9 +44,12 @@ def compare(spectrum: QuietSpectrum, cues: Evidence, baseline: Baseline, channel
         found["broad_excess_db"] = max([bands[(octave - 1) // 2] for bands in octaves])
     if is_own and usual.floor_spread_db <= _ONE_PLACE_SPREAD_DB * baseline.widening:
         found |= _against_one_place(spectrum, cues, usual, changes)
-        found["misfit_spreads"] *= math.sqrt(baseline.widening)  # Doubt about the usual shape must not clear a leak.
+        leeway, shift = RECIPES[baseline.method].leeway, found["shift_db"]
+        found["misfit_spreads"] *= math.sqrt(baseline.widening) / leeway  # Doubt about the shape must not clear a leak.
+        quiet_db = _QUIET_NIGHT_DB * (1 if abs(shift - found["below_shift_db"]) <= FAINT_DB else leeway)
+        found["shortfall_spreads"] = -shift / max(quiet_db / _QUIETER_SPREADS, usual.floor_spread_db)
         # A place's resonances move from day to day, so means over its bands are steadier than their total.
-        mean_rise_db = max(found["shift_db"], found["broad_excess_db"] - _OCTAVE_DB) - FAINT_DB
+        mean_rise_db = max(shift, found["broad_excess_db"] - _OCTAVE_DB) - FAINT_DB
         found[EXCESS.name] = max(rise, mean_rise_db / math.hypot(usual.floor_spread_db, LEAST_SPREAD_DB))
         del found["masked_spreads"]  # A leak would show in the shape of what is heard.
     return found
@@ -110,8 +114,7 @@ def departures(evidence: Evidence, verdict: Verdict) -> Iterator[ReasonCode]:
         if not is_broad or evidence.get("power_excess_db", math.inf) < _LEAST_POWER_DB:
             yield "narrow"
         return
-    is_quieter = evidence.get("shortfall_spreads", 0) > _QUIETER_SPREADS
-    if (evidence["shift_db"] < -_QUIET_NIGHT_DB) if is_one_place(evidence) else is_quieter:
+    if evidence.get("shortfall_spreads", 0) > _QUIETER_SPREADS:
         yield "quieter"
     if evidence.get(EXCESS.name, 0) > _LOUDER_SPREADS:
         yield "louder"

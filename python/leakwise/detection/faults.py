@@ -9,7 +9,7 @@ from leakwise.dsp.core import kernels
 from leakwise.recipes.base import Floats
 
 Faults = NDArray[np.uint8]  # Sums of these flags, which cpp/kernels/faults.cpp sets.
-DROPOUT, STUCK, WRAPPED, SCRAMBLED, CLIPPED, OVERSIZED = 1, 2, 4, 8, 16, 32
+DROPOUT, STUCK, WRAPPED, SCRAMBLED, CLIPPED, COARSE, OVERSIZED = 1, 2, 4, 8, 16, 32, 64
 INVALID = DROPOUT | STUCK | WRAPPED | SCRAMBLED
 CAUSES = {
     DROPOUT: "silence, dropouts or non-finite samples",

@@ -15,7 +15,9 @@ from leakwise.detection.spectrum import Levels, QuietSpectrum, stored_levels
 from leakwise.model.file import Model
 from leakwise.reading.channel_labels import Label, differ_in_unit, matching_order
 from leakwise.recipes.base import Floats, Recipe
-from leakwise.recipes.evidence import EXCESS, FLOOR, NETWORK, Evidence
+from leakwise.recipes.evidence import EIGHT_BITS, EXCESS, FLOOR, NETWORK, Evidence
+
+_ROUNDING_DB = -50.0  # Rounding to 8 bits adds a hiss of -53 dBFS, which a lower floor may consist of.
 
 
 class Judge:
@@ -57,10 +59,7 @@ class Judge:
         """Why a recording with this many channels cannot be judged, if it cannot."""
         if self.given is None or len(self.given.channels) == channels:
             return None
-        return (
-            f"The baseline has {len(self.given.channels)} channel(s) and the recording has {channels}. "
-            "Learn a baseline from recordings of this sensor."
-        )
+        return f"The baseline has {len(self.given.channels)} channel(s), and this has {channels}. Learn a new one."
 
     def baseline(self, channels: int) -> Baseline | None:
         """For a recording with this many channels. A model's own baseline serves any number, as one pooled channel."""
@@ -89,8 +88,10 @@ class Judge:
         if baseline := self.baseline(channels):
             own = channel % len(baseline.channels)
             evidence |= compare(spectrum, cues, baseline, own, is_own=self.knows_gain)
-            if self.labels:
-                evidence["other_units"] = float(differ_in_unit(self.labels[channel].unit, baseline.channels[own].unit))
+            usual = baseline.channels[own]
+            is_rounded = cues[EIGHT_BITS] > max(usual.cues.get(EIGHT_BITS, [1])) and spectrum.floor_db < _ROUNDING_DB
+            has_other_unit = bool(self.labels) and differ_in_unit(self.labels[channel].unit, usual.unit)
+            evidence["other_units"] = float(has_other_unit or (is_rounded and self.knows_gain))
         verdict, probability, may_be_leak, doubt = self.rule.judge(evidence, self.recipe, is_given=bool(self.given))
         return Segment(
             start=span[0],

@@ -55,6 +55,4 @@ class StreamState:
                 raise ValueError("it is cut short or too large")
             return from_record(json.loads(text), cls)
         except (RecursionError, TypeError, ValueError, zlib.error) as error:
-            raise LeakwiseError(
-                f"This is not what `Stream.state` gave ({error}). Start the stream without it."
-            ) from error
+            raise LeakwiseError(f"This is not what `Stream.state` gave ({error}). Start without it.") from error

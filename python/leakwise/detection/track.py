@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise.detection.events import Alarm
-from leakwise.detection.faults import CLIPPED, OVERSIZED, Faults
+from leakwise.detection.faults import CLIPPED, COARSE, OVERSIZED, Faults
 from leakwise.detection.judge import Judge
 from leakwise.detection.result import Segment
 from leakwise.recipes.base import Floats
-from leakwise.recipes.evidence import BEYOND_FULL_SCALE, CLIPPED_SHARE, NETWORK, UNHEARD
+from leakwise.recipes.evidence import BEYOND_FULL_SCALE, CLIPPED_SHARE, EIGHT_BITS, NETWORK, UNHEARD
 
 _LEAST_SCORE = 0.001  # A score nearer to 0 or 1 than this carries no more weight.
 _log = logging.getLogger(__name__)
@@ -133,6 +133,7 @@ class Track:
         valid_share = len(valid) / (len(borrowed) + own)
         cues[UNHEARD] = 1 - (1 - cues.get(UNHEARD, 0.0)) * valid_share
         cues[BEYOND_FULL_SCALE] = float(max(stretch.faults) >= OVERSIZED)  # It is the highest flag.
+        cues[EIGHT_BITS] = float(COARSE <= max(stretch.faults) < OVERSIZED)
         cues[CLIPPED_SHARE] = clipped_share
         span = stretch.times[0], stretch.times[-1] + recipe.window_s
         return self._judge.segment(cues, levels, self.channel, self._channels, span, own * recipe.window_s)

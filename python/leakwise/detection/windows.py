@@ -73,9 +73,8 @@ class Windower:
     """Cuts one unbroken feed into windows, looking for a recorder's faults before it resamples."""
 
     def __init__(self, recipe: Recipe, sample_rate: float, before_gap: Windower | None = None) -> None:
-        self._window, self._batch = recipe.window, recipe.batch
+        self._window, self._batch, self._rate = recipe.window, recipe.batch, sample_rate
         self._step = recipe.window * sample_rate / recipe.sample_rate  # Source samples in a window.
-        self._rate = sample_rate
         self._resampler = None
         if sample_rate != recipe.sample_rate:
             keep_hz = recipe.keep_hz and min(recipe.keep_hz, HELD_SHARE * sample_rate)

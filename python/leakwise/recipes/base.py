@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leakwise._support.errors import LeakwiseError
-from leakwise.recipes.evidence import BELOW_BAND, COHERENCE, NETWORK, Cue, Evidence
+from leakwise.recipes.evidence import BELOW_BAND, COHERENCE, EIGHT_BITS, NETWORK, Cue, Evidence
 from leakwise.recipes.guards import Guard
 from leakwise.recipes.reasons import Reason
 
@@ -49,6 +49,7 @@ class Recipe(ABC):
     # The method's own cues. Any that has `towards_leak` must not move with the sensor's gain.
     cues: ClassVar[tuple[Cue, ...]] = ()
     guards: ClassVar[tuple[Guard, ...]] = ()
+    leeway: ClassVar[float] = 1.0  # How far a place's usual sound may change its shape, with a water main's as 1.
     adapts_network: ClassVar[bool] = False  # Whether `adapt` trains the network further, which takes torch.
     # From this rate up, a recording may be meant for this method, so the default model does not judge it unasked.
     claims_rates_from: ClassVar[float] = math.inf
@@ -142,7 +143,7 @@ class Recipe(ABC):
     def remembered_cues(cls) -> list[str]:
         """Those whose usual values a baseline keeps."""
         compared = {BELOW_BAND.name, COHERENCE.name, *(g.cue for g in cls.guards if g.no_leak[1] < math.inf)}
-        return [cue.name for cue in (NETWORK, *cls.cues) if cue.towards_leak or cue.name in compared]
+        return [EIGHT_BITS, *(cue.name for cue in (NETWORK, *cls.cues) if cue.towards_leak or cue.name in compared)]
 
     def describe(self, evidence: Evidence) -> list[Reason]:
         """The evidence in plain sentences."""

@@ -21,6 +21,7 @@ EXCESS = Cue("excess_spreads", "rise over the usual level", "spreads", +1)
 NETWORK = Cue("network", "network's score", "log-odds", +1)  # Of the median window.
 EXCESS_DB = "excess_db"  # Present only with a baseline.
 BEYOND_FULL_SCALE = "beyond_full_scale"  # 1 if a sample is, else 0.
+EIGHT_BITS = "eight_bits"  # 1 if the samples have no more, else 0.
 CLIPPED_SHARE = "clipped_share"  # Of the windows.
 # The share of a segment that says nothing. A recipe may give what loud sound masks; the detector adds invalid windows.
 UNHEARD = "unheard_share"

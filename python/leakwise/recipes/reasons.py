@@ -16,7 +16,7 @@ _BASELINE = "A baseline would settle it: give recordings without a leak to --bas
 _AGAIN, _RELEARN = "Record again when that has stopped.", "Check the recorder, or learn the baseline again."
 # What stands in the way of a verdict, and what would settle it. Names in braces are the evidence's.
 DOUBTS: dict[ReasonCode, str] = {
-    "other_units": "Its samples are in another unit than the baseline's. Save both in the same one.",
+    "other_units": "Its samples have another unit than the baseline's, or fewer bits. Save both in the same way.",
     "missing_bands": "It or its baseline is sampled too slowly to hold bands in which a leak may lie. Use one rate.",
     "another_place": "Some bands have fallen while others have risen, and a leak takes nothing away. This is not the "
     "place or the recorder that the baseline heard. Learn a new one.",

@@ -78,6 +78,7 @@ class UltrasonicRecipe(Recipe):
     method: ClassVar[str] = "ultrasonic"
     cues: ClassVar[tuple[Cue, ...]] = (*MEASURED, EXTERNAL, INTERNAL)
     guards: ClassVar[tuple[Guard, ...]] = ULTRASONIC_GUARDS
+    leeway: ClassVar[float] = 0.5  # The band holds mostly the recorder's own hiss, which is the same every day.
     adapts_network: ClassVar[bool] = True
     claims_rates_from: ClassVar[float] = 88_200
 

@@ -76,10 +76,8 @@ class WaterRecipe(Recipe):
         super().__post_init__()
         for band in (self.hiss_band, self.band or self.hiss_band):
             if not self._is_band(band):
-                raise LeakwiseError(
-                    f"The band {list(band)} must be [low, high]: {_NARROWEST_BAND_HZ} Hz or wider, and within "
-                    "half the rate."
-                )
+                limits = f"{_NARROWEST_BAND_HZ} Hz or wider, and within half the rate"
+                raise LeakwiseError(f"The band {list(band)} must be [low, high]: {limits}.")
         if self.microphones != 1 or self.window_s < 0.1:
             raise LeakwiseError("The water method takes one channel at a time, in windows of 0.1 s or more.")
         if self.hiss_band[0] <= 0 or np.diff(self._edge_bins).min() < 1:
@@ -175,10 +173,8 @@ class WaterRecipe(Recipe):
         return {"features": self.feature_names}
 
     def _is_band(self, band: tuple[float, ...]) -> bool:
-        if len(band) != 2 or not all(isinstance(edge, int | float) for edge in band):
-            return False
-        low, high = band
-        return low >= 0 and low + _NARROWEST_BAND_HZ <= high <= self.sample_rate / 2
+        is_pair = len(band) == 2 and all(isinstance(edge, int | float) for edge in band)
+        return is_pair and band[0] >= 0 and band[0] + _NARROWEST_BAND_HZ <= band[1] <= self.sample_rate / 2
 
     @cached_property
     def _n_fft(self) -> int:
